@@ -16,7 +16,7 @@ constexpr char kLog[] = "log-000000000002";
 
 FakeDisk::Files Fixture() {
   FakeDisk::Files files;
-  for (const auto& entry : std::filesystem::directory_iterator(HEADCOUNT_FIXTURES "/format-1")) {
+  for (const auto& entry : std::filesystem::directory_iterator(HEADCOUNT_FIXTURES "/format-1/kinds")) {
     std::ifstream file(entry.path(), std::ios::binary);
     files[entry.path().filename()].assign(std::istreambuf_iterator<char>(file), {});
   }
