@@ -1,6 +1,3 @@
-# Replicas are shards: they add throughput and memory, not redundancy. The set can only grow.
-replicas: 1
-
 image:
   # Build the Dockerfile and push it where the cluster can pull it.
   repository: headcount
@@ -10,13 +7,13 @@ image:
   pullSecrets: []
 
 gpu:
-  # On: each replica takes a GPU, and fails to start if it cannot use it. Off: the CPU back end.
+  # On: the server takes a GPU, and fails to start if it cannot use it. Off: the CPU back end.
   enabled: true
   resource: nvidia.com/gpu
   # For clusters where the NVIDIA runtime is not the default.
   runtimeClassName: ""
 
-# Per replica, for cells, labels, buffers and queries. Empty: a share of the GPU's memory, or of
+# For cells, labels, buffers and queries. Empty: a share of the GPU's memory, or of
 # resources.limits.memory on the CPU. Raise storage.size with it, and on the CPU resources too.
 memoryLimit: 4GiB
 
@@ -27,20 +24,20 @@ resources:
   limits:
     memory: 6Gi
 
-# One volume per replica, kept when the release is removed. Kubernetes does not let these change.
+# The server's volume, kept when the release is removed. Kubernetes does not let these change.
 storage:
   size: 16Gi
   # Empty: the cluster's default.
   className: ""
 
-# How long a replica may take to load its state before it is restarted.
+# How long the server may take to load its state before it is restarted.
 recoverySeconds: 600
 
 tls:
   enabled: true
   # Holds tls.crt, tls.key and ca.crt. Empty: NAME-tls, where NAME is the client Service's.
   secretName: ""
-  # The name in the certificate that replicas verify. Empty: NAME.NAMESPACE.svc.
+  # The name in the certificate that `helm test` verifies. Empty: NAME.NAMESPACE.svc.
   serverName: ""
   # Admit only clients with a certificate signed by ca.crt.
   clientCertificates: false
@@ -75,7 +72,7 @@ serviceMonitor:
 
 disruptionBudget:
   enabled: true
-  # Queries fail while any replica is away. 0 prevents that, and blocks node drains.
+  # Calls fail while the server moves to another node. 0 prevents that, and blocks node drains.
   maxUnavailable: 1
 
 # Counts to export as metrics: a name, and a CountRequest in Protobuf's JSON form.
@@ -88,7 +85,6 @@ log:
 
 # "[::]" in an IPv6 cluster.
 listenHost: 0.0.0.0
-clusterDomain: cluster.local
 
 extraArgs: []
 podAnnotations: {}

@@ -1,4 +1,3 @@
-replicas: 3
 image:
   repository: example.com/headcount
   pullSecrets: [{name: pull}]

@@ -36,7 +36,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* What the server's pods and the test pod share. */}}
+{{/* What the server's pod and the test pod share. */}}
 {{- define "headcount.pod" -}}
 automountServiceAccountToken: false
 enableServiceLinks: false
@@ -98,9 +98,25 @@ projected:
 {{- if and $v.serviceMonitor.enabled $v.networkPolicy.enabled (not $v.networkPolicy.scrapers) }}
   {{- fail "the network policy would block Prometheus; name it in networkPolicy.scrapers" }}
 {{- end }}
-{{- with lookup "apps/v1" "StatefulSet" .Release.Namespace (include "headcount.name" .) }}
-  {{- if lt (int $v.replicas) (int .spec.replicas) }}
-    {{- fail (printf "replicas cannot go below %d: each holds data that no other has" (int .spec.replicas)) }}
+{{- include "headcount.refuseSeveralServers" . }}
+{{- end }}
+
+{{/* Chart 0.1.0 could spread the data over several volumes, of which this one mounts the first. */}}
+{{- define "headcount.refuseSeveralServers" -}}
+{{- $name := include "headcount.name" . }}
+{{- $why := "this chart runs one server with one volume, and would strand the data on the others; see CHANGELOG.md" }}
+{{- if gt (int .Values.replicas) 1 }}
+  {{- fail (printf "replicas is %d, but %s" (int .Values.replicas) $why) }}
+{{- end }}
+{{- with lookup "apps/v1" "StatefulSet" .Release.Namespace $name }}
+  {{- if gt (int .spec.replicas) 1 }}
+    {{- fail (printf "the release has %d replicas, but %s" (int .spec.replicas) $why) }}
+  {{- end }}
+{{- end }}
+{{- /* Claims outlive both scaling down and helm uninstall. */}}
+{{- range (lookup "v1" "PersistentVolumeClaim" .Release.Namespace "").items }}
+  {{- if regexMatch (printf "^data-%s-[1-9][0-9]*$" (regexQuoteMeta $name)) .metadata.name }}
+    {{- fail (printf "the claim %s holds a further replica's volume, but %s" .metadata.name $why) }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -3,8 +3,7 @@ kind: ConfigMap
 metadata:
   name: {{ include "headcount.name" . }}
   labels: {{- include "headcount.labels" . | nindent 4 }}
+{{- with .Values.publish }}
 data:
-  replicas: {{ .Values.replicas | quote }}
-  {{- with .Values.publish }}
   publish.json: {{ toJson . | quote }}
-  {{- end }}
+{{- end }}

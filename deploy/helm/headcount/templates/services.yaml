@@ -12,6 +12,7 @@ spec:
   ports:
     - {name: grpc, port: {{ .Values.service.port }}, targetPort: grpc}
 ---
+# Governs the StatefulSet, and gives Prometheus the metrics port, which the Service above leaves out.
 apiVersion: v1
 kind: Service
 metadata:
@@ -21,8 +22,6 @@ metadata:
     app.kubernetes.io/component: peers
 spec:
   clusterIP: None
-  # A replica becomes ready by joining the others, so it must be found before it is ready.
-  publishNotReadyAddresses: true
   selector: {{- include "headcount.selector" . | nindent 4 }}
   ports:
     - {name: grpc, port: 7411, targetPort: grpc}

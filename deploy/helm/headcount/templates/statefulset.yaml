@@ -6,9 +6,9 @@ metadata:
   name: {{ $name }}
   labels: {{- include "headcount.labels" . | nindent 4 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: 1
+  # Kubernetes refuses an upgrade that changes the next three fields or volumeClaimTemplates.
   serviceName: {{ $name }}-peers
-  # No replica of a new set is ready until it has seen all the others.
   podManagementPolicy: Parallel
   selector:
     matchLabels: {{- include "headcount.selector" . | nindent 6 }}
@@ -34,16 +34,11 @@ spec:
             {{- with .Values.memoryLimit }}
             - --memory-limit={{ . }}
             {{- end }}
-            - --peers=dns:{{ $name }}-peers.{{ .Release.Namespace }}.svc.{{ .Values.clusterDomain }}
-            - --replicas=$(REPLICAS)
-            - --replica-name=$(POD_NAME)
             - --log-format={{ .Values.log.format }}
             - --log-level={{ .Values.log.level }}
             {{- if .Values.tls.enabled }}
             - --tls-cert=/etc/headcount/tls.crt
             - --tls-key=/etc/headcount/tls.key
-            - --peer-ca=/etc/headcount/ca.crt
-            - --peer-name={{ include "headcount.serverName" . }}
             {{- end }}
             {{- if .Values.tls.clientCertificates }}
             - --tls-client-ca=/etc/headcount/ca.crt
@@ -58,15 +53,9 @@ spec:
             - --publish=/etc/headcount/publish.json
             {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
-          env:
-            - name: POD_NAME
-              valueFrom:
-                fieldRef: {fieldPath: metadata.name}
-            # Kept out of the pod template, so that growing the set restarts nothing.
-            - name: REPLICAS
-              valueFrom:
-                configMapKeyRef: {name: {{ $name }}, key: replicas}
-            {{- if .Values.tls.enabled }}{{ include "headcount.clientTls" . | nindent 12 }}{{ end }}
+          {{- if .Values.tls.enabled }}
+          env: {{- include "headcount.clientTls" . | nindent 12 }}
+          {{- end }}
           ports:
             - {name: grpc, containerPort: 7411}
             - {name: metrics, containerPort: 9411}
