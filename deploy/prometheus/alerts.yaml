@@ -16,17 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Prometheus knows of no Headcount server.
-          advice: Check that the pods are scheduled and that the scrape job is named headcount.
-
-      - alert: HeadcountReplicaMissing
-        expr: >-
-          headcount_replicas{state="roster"}
-          - ignoring (state) headcount_replicas{state="reachable"} > 0
-        for: 5m
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.instance }} cannot reach {{ $value }} of the stores; queries fail."
-          advice: "`headcount status` names the store. Bring it back, restore it or forget it."
+          advice: Check that the pod is scheduled and that the scrape job is named headcount.
 
       - alert: HeadcountDiskFailing
         expr: headcount_disk_failing == 1
@@ -84,7 +74,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over 5% of {{ $labels.method }} calls fail on {{ $labels.instance }}."
-          advice: Run `headcount status` for a missing replica or failing disk, then read the log.
+          advice: Run `headcount status` to look for a failing disk, then read the log.
 
       - alert: HeadcountIngestSlow
         expr: >-
@@ -94,7 +84,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.stage }} stage averages over a second on {{ $labels.instance }}."
-          advice: For commit, use a faster disk. For the other stages, add replicas.
+          advice: For commit, use a faster disk. For the other stages, look for heavy queries.
 
       # The sample may be one cell, measured again and again, so its error need not average out.
       # One cell is 2 standard errors off 5% of the time, and 4 off less than once in 10,000.

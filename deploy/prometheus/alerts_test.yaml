@@ -1,4 +1,4 @@
-# In each test, replica a is healthy or just short of the threshold, and replica b must fire.
+# In each test, server a is healthy or just short of the threshold, and server b must fire.
 # Series have one sample a minute.
 rule_files: [alerts.yaml]
 tests:
@@ -31,24 +31,7 @@ tests:
           - exp_labels: {severity: critical, job: headcount}
             exp_annotations:
               summary: Prometheus knows of no Headcount server.
-              advice: Check that the pods are scheduled and that the scrape job is named headcount.
-
-  - name: HeadcountReplicaMissing
-    interval: 1m
-    input_series:
-      - {series: 'headcount_replicas{instance="a",state="roster"}', values: 3x10}
-      - {series: 'headcount_replicas{instance="a",state="reachable"}', values: 3 2x2 3x10}
-      - {series: 'headcount_replicas{instance="b",state="roster"}', values: 3x10}
-      - {series: 'headcount_replicas{instance="b",state="reachable"}', values: 3 2x10}
-    alert_rule_test:
-      - {alertname: HeadcountReplicaMissing, eval_time: 4m, exp_alerts: []}
-      - alertname: HeadcountReplicaMissing
-        eval_time: 7m
-        exp_alerts:
-          - exp_labels: {severity: critical, instance: b}
-            exp_annotations:
-              summary: b cannot reach 1 of the stores; queries fail.
-              advice: "`headcount status` names the store. Bring it back, restore it or forget it."
+              advice: Check that the pod is scheduled and that the scrape job is named headcount.
 
   - name: HeadcountDiskFailing
     interval: 1m
@@ -165,7 +148,7 @@ tests:
           - exp_labels: {severity: warning, instance: b, method: Count}
             exp_annotations:
               summary: Over 5% of Count calls fail on b.
-              advice: Run `headcount status` for a missing replica or failing disk, then read the log.
+              advice: Run `headcount status` to look for a failing disk, then read the log.
 
   - name: HeadcountIngestSlow
     interval: 1m
@@ -186,7 +169,7 @@ tests:
           - exp_labels: {severity: warning, instance: b, stage: commit}
             exp_annotations:
               summary: The commit stage averages over a second on b.
-              advice: For commit, use a faster disk. For the other stages, add replicas.
+              advice: For commit, use a faster disk. For the other stages, look for heavy queries.
 
   - name: HeadcountErrorAboveTheory
     interval: 1m
