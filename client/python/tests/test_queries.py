@@ -182,12 +182,10 @@ def test_a_batch_as_a_message(client, create):
         client.ingest_batch(pb.Batch(counter="absent", keys=batch.keys))
 
 
-def test_status_and_forget(client):
+def test_status(client):
     status = client.status()
     assert (status.durable, status.problem, status.memory_limit) == (False, None, 1 << 30)
-    assert list(status.roster) == [status.store]
-    with pytest.raises(headcount.FailedPreconditionError):
-        client.forget(status.store)
+    assert status.store
 
 
 def test_a_server_starts_from_a_backup(durable_server, tmp_path):

@@ -195,7 +195,6 @@ class Client:
         measure: Measure = "distinct",
         at_least: int = 0,
         limit: int = 0,
-        allow_partial: bool = False,
         **selection: Unpack[Selection],
     ) -> Result[CountRow]:
         """Distinct counts and totals of the union of some counters.
@@ -208,7 +207,6 @@ class Client:
             top: Keeps this many groups of each step, the greatest by `measure`.
             at_least: Keeps the rows with at least this distinct count.
             limit: Stops after this many rows.
-            allow_partial: Answers without the replicas that are away, naming them in the result.
         """
         arguments.check_choice("measure", measure, get_args(Measure))
         request = pb.CountRequest(
@@ -223,7 +221,6 @@ class Client:
             measure=f"MEASURE_{measure.upper()}",
             at_least=at_least,
             limit=limit,
-            allow_partial=allow_partial,
         )
         return self._query("Count", request, pb.CountResponse, CountRow, selection.get("tz"))
 
@@ -237,7 +234,6 @@ class Client:
         by: str | Sequence[str] = (),
         every: str = "",
         tz: str | None = None,
-        allow_partial: bool = False,
     ) -> Result[OverlapRow]:
         """What selection `a` of `counters` shares with selection `b` of them, or of `other`.
 
@@ -254,7 +250,6 @@ class Client:
             by=names_of(by),
             every=every,
             time_zone=tz if every else None,
-            allow_partial=allow_partial,
         )
         return self._query("Overlap", request, pb.OverlapResponse, OverlapRow, tz)
 
@@ -264,7 +259,6 @@ class Client:
         by: str | Sequence[str],
         *,
         quantiles: Sequence[float] = (),
-        allow_partial: bool = False,
         **selection: Unpack[Selection],
     ) -> Distribution:
         """How distinct counts and events are spread over groups."""
@@ -273,7 +267,6 @@ class Client:
             selection=arguments.selection(selection),
             by=names_of(by),
             quantiles=quantiles,
-            allow_partial=allow_partial,
         )
         reply = self._connection.call("Distribution", request, pb.DistributionResponse)
         return Distribution._from_message(reply, arguments.zone(selection.get("tz")))
@@ -352,11 +345,6 @@ class Client:
             raise FileExistsError(f"{path} is not empty")
         write = partial(write_backup, path)
         return self._connection.read("Backup", pb.BackupRequest(), pb.BackupChunk, write)
-
-    def forget(self, store: str) -> None:
-        """Strikes a lost store from the roster, giving up its data."""
-        request = pb.ForgetRequest(request_id=_new_id(), store=store)
-        self._connection.call("Forget", request, pb.ForgetResponse)
 
     def _query(
         self, method: str, request: Message, reply: type[Message], kind: type[Row], tz: str | None

@@ -19,7 +19,7 @@ class Counter:
     """A counter as it was when described.
 
     Given in place of a name, it keeps a change from reaching a later counter of the same name.
-    The last four fields are its usage on one replica, and play no part in comparisons.
+    The last four fields are its usage, and play no part in comparisons.
     """
 
     name: str
@@ -90,8 +90,7 @@ class Status:
     memory_limit: int
     disk_bytes: int
     store: str
-    roster: dict[str, str | None]
-    """Every store that a query needs, with its address while one answers for it."""
+    """The id of the data directory."""
 
     @classmethod
     def _from_message(cls, status: pb.ServerStatus) -> Self:
@@ -108,5 +107,4 @@ class Status:
             memory_limit=status.memory_limit,
             disk_bytes=status.disk_bytes,
             store=status.store,
-            roster={replica.store: replica.address or None for replica in status.roster},
         )

@@ -93,7 +93,6 @@ class Distribution:
     open: bool
     past_retention: bool
     incomplete_totals: bool
-    missing_stores: list[str]
 
     @classmethod
     def _from_message(cls, reply: pb.DistributionResponse, zone: tzinfo) -> Self:
@@ -108,7 +107,6 @@ class Distribution:
             open=reply.open,
             past_retention=reply.past_retention,
             incomplete_totals=reply.incomplete_totals,
-            missing_stores=list(reply.info.missing_stores),
         )
 
 
@@ -124,8 +122,6 @@ class Result(Sequence[Row]):
         self._dimensions = list(info.by)
         self._zone = zone
         self.start, self.end = _span(info, zone)
-        self.missing_stores = list(info.missing_stores)
-        """With `allow_partial`: the stores whose data the answer lacks."""
 
     @overload
     def __getitem__(self, index: int) -> Row: ...
