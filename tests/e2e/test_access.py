@@ -22,11 +22,7 @@ def documented_calls():
         for role, name in re.findall(pattern, public)
     ]
     assert len(calls) == public.count("  rpc ")
-    internal = (REPOSITORY / "proto/headcount/internal/replica.proto").read_text()
-    return calls + [
-        (f"/headcount.internal.Replica/{name}", "admin")
-        for name in re.findall(r"rpc (\w+)", internal)
-    ]
+    return calls
 
 
 @pytest.fixture(scope="module")

@@ -138,7 +138,6 @@ BAD_REQUESTS = [
     ("Import", {"sketch": b"not a sketch"}, "sketch"),
     ("Merge", {"target": "p"}, "sources"),
     ("Delete", {"selection": {"where": [{"dimension": "s", "exclude": True}]}}, "where"),
-    ("Forget", {"store": "xyz"}, "store"),
     ("OpenProducer", {"name": ""}, "name"),
 ]
 

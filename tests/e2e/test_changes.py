@@ -77,6 +77,17 @@ def test_a_roll_up_and_the_redoing_of_a_bad_day(server, create):
     assert server.json("count", daily, *by_day) == server.json("count", hourly, *by_day)
 
 
+def test_a_union_and_an_overlap_of_counters_with_different_windows(server, create):
+    hourly = load(server, create(*SCHEMA))
+    daily = create("--by", "country", "--window", "1d", "--value-decimals", "0")
+    server.run("merge", hourly, "--into", daily)
+    rows = server.json("count", daily, hourly, "--every", "1d")
+    assert [(row["distinct"], row["events"]) for row in rows] == [(3, 6), (2, 4)]
+    sides = ("--a", "--where country=NO", "--b", "--from 2024-03-02")
+    [row] = server.json("overlap", daily, hourly, *sides)
+    assert [row[part]["distinct"] for part in ("a", "b", "both")] == [2, 2, 1]
+
+
 @pytest.mark.parametrize(
     ("target", "words"),
     [

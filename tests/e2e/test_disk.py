@@ -63,6 +63,21 @@ def test_a_stop_while_the_disk_is_full(durable, how):
     assert tally(durable, "c") == (1500, 1500)
 
 
+def test_a_delete_that_a_full_disk_held_back_until_a_kill(durable):
+    durable.run("create", "c", "--key-type", "int", "--by", "g:int")
+    stub = stub_of(durable)
+    stub.IngestBatch(groups("c", range(10)))
+    where = [pb.Filter(dimension="g", labels=[pb.Label(number=1)])]
+    request = pb.DeleteRequest(request_id="once", counter="c", selection={"where": where})
+    durable.limit_file_size(1)
+    held = stub.Delete.future(request, timeout=60)
+    wait_for(lambda: not durable.is_serving(WRITES))
+    durable.restart()
+    assert held.exception().code() == Code.UNAVAILABLE
+    assert stub_of(durable).Delete(request).cells_removed == 1
+    assert tally(durable.restart(), "c") == (9, 9)
+
+
 def test_the_command_rides_out_a_full_disk(durable, server, create, tmp_path):
     events = visits.write_events(tmp_path / "events.csv", 1, 100_000)
     name = create(*visits.SCHEMA)

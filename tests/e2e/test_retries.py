@@ -3,6 +3,7 @@
 import random
 import shlex
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -21,6 +22,25 @@ def test_batches_out_of_order_and_repeated(server, stub, create):
     assert (sum(ack.counted for ack in acks), sum(ack.repeat for ack in acks)) == (2000, 200)
     assert tally(server, name) == (2000, 2000)
     assert list(open_producer(stub, name).applied) == [pb.Range(first=0, end=2000)]
+
+
+def test_copies_of_a_batch_that_race_on_several_connections(server, stub, create):
+    name = create("--key-type", "int")
+    batch = numbered(open_producer(stub, name), 0, 100)
+    stubs = [stub_of(server) for _ in range(3)]
+    racing = [each.IngestBatch.future(batch, timeout=60) for each in stubs * 3]
+    assert sum(ack.result().counted for ack in racing) == 100
+    assert tally(server, name) == (100, 100)
+
+
+def test_a_closed_producer_is_refused_for_good(server, stub, create):
+    name = create("--key-type", "int")
+    producer = open_producer(stub, name)
+    stub.IngestBatch(numbered(producer, 0, 5))
+    stub.CloseProducer(pb.CloseProducerRequest(handle=producer.handle))
+    [ack] = send(stub, numbered(producer, 5, 9))
+    assert (code_of(ack), ack.retryable) == (Code.FAILED_PRECONDITION, False)
+    assert tally(server, name) == (5, 5)
 
 
 def test_a_partial_overlap_is_refused_with_the_applied_ranges(server, stub, create):
@@ -111,6 +131,22 @@ def test_a_repeated_change_gives_its_first_reply_and_changes_nothing(durable, ch
     wait_for(lambda: durable.metrics()["headcount_snapshots_total"])
     durable.restart()
     repeat()
+
+
+def test_an_ingest_from_a_pipe_rides_out_a_kill(durable, server, create, tmp_path):
+    text = visits.write_events(tmp_path / "events.csv", 9, 300_000).read_text()
+    cut = len(text) * 2 // 3
+    name = create(*visits.SCHEMA)
+    server.run("ingest", name, "-", *visits.COLUMNS, stdin=text)
+    durable.run("create", name, *visits.SCHEMA)
+    with durable.spawn("ingest", name, "-", *visits.COLUMNS) as ingest:
+        ingest.stdin.write(text[:cut])
+        wait_for(lambda: tally(durable, name)[1])
+        with ThreadPoolExecutor() as pool:
+            rest = pool.submit(ingest.communicate, text[cut:])
+            durable.restart()
+    assert ingest.returncode == 0, rest.result()
+    assert visits.answers(durable, name) == visits.answers(server, name)
 
 
 def advised(stderr):
