@@ -1,8 +1,10 @@
 cmake_minimum_required(VERSION 3.25)
-project(headcount VERSION 0.1.0 LANGUAGES C CXX
+set(CMAKE_TOOLCHAIN_FILE ${CMAKE_CURRENT_LIST_DIR}/cmake/environment.cmake CACHE FILEPATH "")
+project(headcount VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Streaming distinct counts on a GPU or a CPU")
 
-option(HEADCOUNT_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(HEADCOUNT_CUDA "Build the CUDA back end if the environment has nvcc" ON)
+option(HEADCOUNT_ALL_GPUS "Build machine code for every supported GPU, not just this machine's" ON)
 option(HEADCOUNT_TESTS "Build the tests" ON)
 option(HEADCOUNT_BENCHMARKS "Build the benchmarks" OFF)
 option(HEADCOUNT_FUZZERS "Build the libFuzzer targets; needs Clang" OFF)
@@ -14,11 +16,14 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(common)
+add_subdirectory(input)
 add_subdirectory(engine)
 add_subdirectory(proto)
 add_subdirectory(server)
 add_subdirectory(client)
-add_subdirectory(bench)
+if(HEADCOUNT_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
 if(HEADCOUNT_TESTS)
   enable_testing()
   add_subdirectory(tests)

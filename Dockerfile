@@ -1,31 +1,28 @@
 # One image that runs with or without a GPU: CUDA is linked statically, and the container runtime
-# supplies the driver. Both bases must be the same distribution, Ubuntu 24.04 or Debian 12. A build
-# base without nvcc gives a CPU-only image:
+# supplies the driver. The programs bring their own libraries, so the base can be any release of
+# Debian or Ubuntu. CUDA=12 suits drivers older than 580, and CUDA=off gives a CPU-only image:
 #
-#   docker build -t headcount --build-arg BUILD_BASE=debian:12-slim \
-#                             --build-arg RUNTIME_BASE=debian:12-slim .
-ARG BUILD_BASE=nvidia/cuda:13.0.1-devel-ubuntu24.04
-ARG RUNTIME_BASE=ubuntu:24.04
+#   docker build -t headcount --build-arg CUDA=12 .
+ARG BASE=debian:12-slim
 
-FROM ${BUILD_BASE} AS build
-ARG DEBIAN_FRONTEND=noninteractive
+FROM ${BASE} AS build
+ARG CUDA=13
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates python3-venv
 WORKDIR /src
 COPY . .
-RUN scripts/build -DHEADCOUNT_TESTS=OFF \
- && cpack --config build/CPackConfig.cmake -B /tmp/cpack \
- && mkdir /package \
- && mv /tmp/cpack/headcount_*.deb /package/
+RUN HEADCOUNT_CUDA=${CUDA} scripts/build --programs-only -DHEADCOUNT_TESTS=OFF \
+ && build-env/conda/bin/cmake --install build --component programs --strip --prefix /installed
 
-FROM ${RUNTIME_BASE}
-ARG DEBIAN_FRONTEND=noninteractive
-RUN --mount=type=bind,from=build,source=/package,target=/package \
-    apt-get update \
- && apt-get install -y --no-install-recommends /package/headcount_*.deb \
+FROM ${BASE}
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates tzdata \
  && apt-get clean \
  && rm -rf /var/lib/apt/lists/* \
  && groupadd --gid 7411 headcount \
  && useradd --uid 7411 --gid 7411 --home-dir /var/lib/headcount --shell /usr/sbin/nologin headcount \
  && install -d -o 7411 -g 7411 -m 0750 /var/lib/headcount
+COPY --from=build /installed /usr
 COPY deploy/docker/healthcheck /usr/local/bin/headcount-healthcheck
 
 # On this address the server refuses to start until it has TLS and credentials, or --insecure.

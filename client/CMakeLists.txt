@@ -1,5 +1,5 @@
 headcount_library(client backup.cpp batch_encoder.cpp client.cpp rows.cpp writer.cpp)
 target_link_libraries(headcount_client PUBLIC headcount_proto)
 
-add_subdirectory(input)
+add_subdirectory(workload)
 add_subdirectory(command)

@@ -18,7 +18,7 @@ std::string Variable(const char* name) {
 
 template <typename Request>
 Request Identified(Request request) {
-  if (request.request_id().empty()) request.set_request_id(IdText(NewId()) + IdText(NewId()));
+  if (request.request_id().empty()) request.set_request_id(NewRequestId());
   return request;
 }
 
@@ -173,12 +173,6 @@ absl::StatusOr<uint64_t> Client::Backup(const std::string& directory) const {
   };
   HEADCOUNT_TRY(connection_->Read(&Stub::Backup, {}, take));
   return writer.End();
-}
-
-absl::Status Client::Forget(const std::string& store) const {
-  v1::ForgetRequest request;
-  request.set_store(store);
-  return connection_->Call(&Stub::Forget, Identified(request)).status();
 }
 
 }  // namespace headcount::client

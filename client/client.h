@@ -71,7 +71,6 @@ class Client {
   absl::StatusOr<v1::ServerStatus> Status() const;
   // Into a directory that is new or empty. Gives the bytes written, once they are on disk.
   absl::StatusOr<uint64_t> Backup(const std::string& directory) const;
-  absl::Status Forget(const std::string& store) const;
 
  private:
   explicit Client(std::shared_ptr<const Connection> connection)

@@ -8,6 +8,7 @@
 #include "client/batch_encoder.h"
 #include "client/connection.h"
 #include "client/rows.h"
+#include "common/clock.h"
 #include "common/id.h"
 #include "common/range_set.h"
 #include "common/status.h"
@@ -16,7 +17,6 @@ namespace headcount::client {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 using Stream = grpc::ClientReaderWriter<grpc::ByteBuffer, v1::Ack>;
 
 // What may be unacknowledged, for each connection. It has to cover the time of a commit.
@@ -33,7 +33,7 @@ struct Pending {
   Positions positions;  // The first is also the batch's id.
   Rows rows;
   grpc::ByteBuffer bytes;
-  Clock::time_point sent;
+  SteadyClock::time_point sent;
 };
 
 struct Lane {
@@ -157,7 +157,7 @@ class StreamWriter : public Writer {
 
   // The batches are what is left to send of so many rows.
   void Enqueue(std::vector<Pending> batches, size_t rows) {
-    if (open_batches_ == 0) progressed_ = Clock::now();
+    if (open_batches_ == 0) progressed_ = SteadyClock::now();
     for (Pending& batch : batches) {
       rows -= batch.rows.keys.rows;
       open_bytes_ += batch.bytes.Length();
@@ -171,10 +171,11 @@ class StreamWriter : public Writer {
   // After an error, it first waits for the batches in flight, so that the report is complete.
   template <typename Condition>
   absl::Status Await(std::unique_lock<std::mutex>& lock, Condition condition) {
-    const auto patience = std::max<Clock::duration>(connection_->options().retry, kLeastPatience);
+    const auto patience =
+        std::max<SteadyClock::duration>(connection_->options().retry, kLeastPatience);
     while (error_.ok() ? !condition() : open_batches_ > queue_.size()) {
       settled_.wait_for(lock, 100ms);
-      const Clock::duration silence = Clock::now() - progressed_;
+      const SteadyClock::duration silence = SteadyClock::now() - progressed_;
       if (options_.stop != nullptr && *options_.stop && silence > kPatienceWhenStopped) {
         error_.Update(absl::CancelledError("interrupted"));
         break;
@@ -204,8 +205,8 @@ class StreamWriter : public Writer {
     while (!is_ending_ && !lane.is_broken) {
       if (queue_.empty() || !error_.ok()) {
         sendable_.wait(lock);
-      } else if (Clock::now() < paused_until_) {
-        sendable_.wait_until(lock, Clock::time_point(paused_until_));
+      } else if (SteadyClock::now() < paused_until_) {
+        sendable_.wait_until(lock, SteadyClock::time_point(paused_until_));
       } else {
         return true;
       }
@@ -219,7 +220,7 @@ class StreamWriter : public Writer {
     for (size_t bytes = 0; !queue_.empty() && bytes < kCorkedBytes; queue_.pop_front()) {
       const uint64_t id = queue_.front().positions.first;
       Pending& batch = lane.in_flight[id] = std::move(queue_.front());
-      batch.sent = Clock::now();
+      batch.sent = SteadyClock::now();
       bytes += messages.emplace_back(batch.bytes).Length();
     }
     return messages;
@@ -271,10 +272,10 @@ class StreamWriter : public Writer {
   }
 
   void SetBack(const absl::Status& status) {
-    if (IsTransient(status) && Clock::now() < paused_until_) return;
+    if (IsTransient(status) && SteadyClock::now() < paused_until_) return;
     const auto pause = IsTransient(status) ? backoff_.Next(status) : std::nullopt;
     if (!pause) error_.Update(status);
-    paused_until_ = Clock::now() + pause.value_or(0ms);
+    paused_until_ = SteadyClock::now() + pause.value_or(0ms);
     sendable_.notify_all();
   }
 
@@ -289,7 +290,7 @@ class StreamWriter : public Writer {
       SetBack(status);
       return settled_.notify_one();
     }
-    progressed_ = Clock::now();
+    progressed_ = SteadyClock::now();
     open_bytes_ -= batch.bytes.Length();
     --open_batches_;
     if (status.ok()) {
@@ -330,8 +331,8 @@ class StreamWriter : public Writer {
   size_t open_batches_ = 0;  // Queued or in flight.
   size_t open_bytes_ = 0;
   Backoff backoff_;
-  Clock::time_point paused_until_;
-  Clock::time_point progressed_;
+  SteadyClock::time_point paused_until_;
+  SteadyClock::time_point progressed_;
   Report report_;
   absl::Status error_;
   bool is_ending_ = false;

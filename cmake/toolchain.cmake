@@ -4,6 +4,7 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -11,16 +12,18 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
-  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
+  # With paths relative to the checkout, another checkout reuses the results.
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE} base_dir=${PROJECT_SOURCE_DIR} compiler_check=content)
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
+add_link_options(-fuse-ld=mold -B${HEADCOUNT_ENVIRONMENT}/bin -Wl,--as-needed)
 
 # Both back ends must round alike, so neither compiler may fuse a multiply and an add.
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HEADCOUNT_WERROR}>>:-Werror>")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC 12 raises these falsely inside the standard library.
+  # GCC raises these falsely inside the standard library.
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-maybe-uninitialized>")
 endif()
 if(HEADCOUNT_SANITIZE)
@@ -31,18 +34,21 @@ if(HEADCOUNT_FUZZERS)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-if(HEADCOUNT_CUDA AND NOT CMAKE_CUDA_COMPILER)
-  find_program(CMAKE_CUDA_COMPILER nvcc PATHS /usr/local/cuda/bin)
-endif()
-if(HEADCOUNT_CUDA AND CMAKE_CUDA_COMPILER)
-  # Machine code for Ampere, Ada and Hopper. Later GPUs compile the PTX when the program starts.
-  set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "")
+# Always the environment's own nvcc, so the host's toolkit, new or old, plays no part.
+set(nvcc ${HEADCOUNT_ENVIRONMENT}/bin/nvcc)
+if(HEADCOUNT_CUDA AND EXISTS ${nvcc})
+  set(CMAKE_CUDA_COMPILER ${nvcc})
+  if(HEADCOUNT_ALL_GPUS)
+    # Turing, Ampere and Ada, Hopper, and both lines of Blackwell. Later GPUs compile the PTX.
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90-real 100-real 120)
+  elseif(EXISTS /dev/nvidiactl)
+    set(CMAKE_CUDA_ARCHITECTURES native)
+  else()
+    set(CMAKE_CUDA_ARCHITECTURES 90)
+  endif()
   enable_language(CUDA)
   find_package(CUDAToolkit REQUIRED)
   set(HEADCOUNT_WITH_CUDA ON)
-  # CMake 3.25 does not know how nvcc spells C++20.
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA_STANDARD 20)
   string(APPEND CMAKE_CUDA_FLAGS " --extended-lambda --expt-relaxed-constexpr"
          " -fmad=false -Xcompiler=-Wall,-ffp-contract=off"
@@ -53,16 +59,11 @@ if(HEADCOUNT_CUDA AND CMAKE_CUDA_COMPILER)
   endif()
   message(STATUS "Headcount: building the CUDA and CPU back ends")
 else()
-  message(STATUS "Headcount: nvcc was not found or not wanted; building only the CPU back end")
+  message(STATUS "Headcount: building only the CPU back end")
 endif()
 
 # A static library whose headers are named from the root of the project.
 function(headcount_library name)
   add_library(headcount_${name} STATIC ${ARGN})
-  add_library(headcount::${name} ALIAS headcount_${name})
-  set_target_properties(headcount_${name} PROPERTIES EXPORT_NAME ${name})
-  target_compile_features(headcount_${name} INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)
-  target_include_directories(headcount_${name} PUBLIC
-    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
-    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/headcount>)
+  target_include_directories(headcount_${name} PUBLIC ${PROJECT_SOURCE_DIR})
 endfunction()

@@ -5,12 +5,20 @@
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace headcount {
 
 enum class KeyType : uint8_t { kString, kInt, kUuid };
 enum class LabelType : uint8_t { kString, kInt };
+
+struct Dimension {
+  std::string name;
+  LabelType type = LabelType::kString;
+
+  bool operator==(const Dimension&) const = default;
+};
 
 // Borrowed memory in the packed layout of headcount.v1.Column. No pointer needs to be aligned.
 struct Column {

@@ -17,4 +17,6 @@ inline uint64_t NewId() {
 
 inline std::string IdText(uint64_t id) { return fmt::format("{:016x}", id); }
 
+inline std::string NewRequestId() { return IdText(NewId()) + IdText(NewId()); }
+
 }  // namespace headcount

@@ -5,7 +5,7 @@
 
 namespace headcount {
 
-// engine/steps/backend.cpp defines each, and fills in the rest of `info`.
+// engine/backend.cpp defines each, and fills in the rest of `info`.
 namespace on_cpu {
 absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(const EngineOptions& options, EngineInfo info);
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "common/clock.h"
 #include "engine/batch.h"
 #include "engine/query.h"
 
@@ -35,9 +36,9 @@ struct TableUsage {
 struct AbsorbOptions {
   // The fragments carry each cell's whole totals, not an amount to add.
   bool absolute_totals = false;
-  // For data that has been accepted elsewhere or earlier, and so cannot be refused.
+  // For data that has been accepted earlier, and so cannot be refused.
   bool ignore_limits = false;
-  // Cells to remove first, in the same step.
+  // Cells to remove first, in the same change.
   const Selection* replace = nullptr;
 };
 
@@ -98,6 +99,8 @@ struct EngineOptions {
   uint64_t memory_limit = 0;
   // How many dense cells may keep all their tokens, so that their real error can be measured.
   size_t audit_cells = 0;
+  // It must outlive the engine.
+  const Clock* clock = &Clock::System();
 };
 
 struct EngineInfo {
@@ -105,7 +108,7 @@ struct EngineInfo {
   std::string device;
   std::string reason;
   // How much to coalesce into one call of AddInspected.
-  size_t step_rows = 0;
+  size_t apply_rows = 0;
   size_t staging_bytes = 0;
 };
 
@@ -119,8 +122,6 @@ class Engine {
   virtual Budget& budget() = 0;
 
   virtual absl::StatusOr<std::shared_ptr<Table>> NewTable(const Schema& schema) = 0;
-  // A table that lives for one query. It counts as that query's scratch.
-  virtual absl::StatusOr<std::shared_ptr<Table>> NewScratchTable(const Schema& schema) = 0;
   virtual absl::StatusOr<std::unique_ptr<Staging>> NewStaging(size_t bytes) = 0;
 
   virtual absl::StatusOr<CountResult> Count(const CountQuery& query) = 0;

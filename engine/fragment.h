@@ -1,4 +1,4 @@
-// A set of cells in portable form: what the log, snapshots, merges, imports and replicas exchange.
+// A set of cells in portable form: what the log, snapshots, merges and imports exchange.
 // docs/storage.md gives the encoding.
 #pragma once
 

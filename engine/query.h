@@ -59,8 +59,6 @@ struct Query {
   std::vector<std::string> by;
   // Polled now and then; an error ends the query.
   std::function<absl::Status()> interrupted;
-  // For a change that was accepted elsewhere: neither the memory limit nor `interrupted` ends it.
-  bool must_finish = false;
 };
 
 enum class Measure : uint8_t { kDistinct, kEvents, kSum };

@@ -14,13 +14,6 @@
 
 namespace headcount {
 
-struct Dimension {
-  std::string name;
-  LabelType type = LabelType::kString;
-
-  bool operator==(const Dimension&) const = default;
-};
-
 // A cell's key is one 64-bit word per dimension and then, with windows, the window's start in
 // seconds. A string label is its number in a dictionary, where 0 is the null label. An int label
 // is itself, and the least int stands for null.

@@ -6,7 +6,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(headcount_examples LANGUAGES C CXX)
 
-find_package(headcount 0.1 REQUIRED COMPONENTS client engine)
+find_package(headcount 0.2 REQUIRED COMPONENTS client engine)
 
 add_executable(send_events send_events.cpp)
 target_link_libraries(send_events PRIVATE headcount::client)

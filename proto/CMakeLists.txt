@@ -19,12 +19,10 @@ headcount_library(proto transport.cpp ${public})
 target_include_directories(headcount_proto SYSTEM PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(headcount_proto PUBLIC headcount_common gRPC::grpc++ protobuf::libprotobuf)
-if(TARGET absl::log_initialize)
-  target_link_libraries(headcount_proto PRIVATE absl::log_initialize absl::log_sink_registry)
-endif()
+target_link_libraries(headcount_proto PRIVATE
+  absl::log_globals absl::log_initialize absl::log_sink_registry)
 
 headcount_generate(internal headcount/internal/store)
-headcount_generate(internal headcount/internal/replica SERVICE)
 headcount_generate(internal grpc/health/v1/health)
 headcount_library(internal_proto ${internal})
 target_link_libraries(headcount_internal_proto PUBLIC headcount_proto)

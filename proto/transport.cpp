@@ -7,17 +7,12 @@
 #include <fstream>
 #include <sstream>
 
-#include "common/limits.h"
-#include "common/status.h"
-#include "common/text.h"
-
-// gRPC logs through Abseil where Abseil has logging.
-#if __has_include("absl/log/initialize.h")
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/log/log_sink_registry.h"
-#define HEADCOUNT_ABSEIL_LOGS
-#endif
+#include "common/limits.h"
+#include "common/status.h"
+#include "common/text.h"
 
 namespace headcount {
 
@@ -71,7 +66,6 @@ void TuneAllocator() {
 
 void DivertGrpcLog(void (*write)(std::string_view)) {
   static const auto sink = write;
-#ifdef HEADCOUNT_ABSEIL_LOGS
   struct Diverter : absl::LogSink {
     void Send(const absl::LogEntry& entry) override {
       if (entry.log_severity() >= absl::LogSeverity::kWarning) sink(entry.text_message());
@@ -80,9 +74,6 @@ void DivertGrpcLog(void (*write)(std::string_view)) {
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
   absl::AddLogSink(new Diverter);
-#else
-  gpr_set_log_function([](gpr_log_func_args* entry) { sink(entry->message); });
-#endif
 }
 
 bool IsLoopback(std::string_view address) {

@@ -1,4 +1,4 @@
-// The gRPC settings on which clients, servers and replicas must agree.
+// The gRPC settings on which clients and servers must agree.
 #pragma once
 
 #include <memory>

@@ -14,28 +14,39 @@ require() {
   done
 }
 
-# install_missing PACKAGE...
-install_missing() {
-  if ! command -v apt-get >/dev/null; then
-    echo "There is no apt-get here, so these are taken to be installed: $*" >&2
-    return
-  fi
-  local package missing=()
-  for package; do
-    [[ $(dpkg-query -W -f '${db:Status-Status} ' "$package" 2>/dev/null) =~ (^| )installed ]] ||
-      missing+=("$package")
-  done
-  ((${#missing[@]})) || return 0
-
+# Debian and Ubuntu ship Python without the part of venv that brings pip.
+install_venv_module() {
+  python3 -c 'import ensurepip' 2>/dev/null && return
+  require apt-get
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
   if ((EUID != 0)); then
-    command -v sudo >/dev/null || fail "as root, run: apt-get install ${missing[*]}"
+    command -v sudo >/dev/null || fail "as root, run: apt-get install python3-venv"
     apt=(sudo "${apt[@]}")
   fi
-  echo "Installing ${missing[*]}"
   # One unreachable source need not stop the packages from the others.
   "${apt[@]}" update || true
-  "${apt[@]}" install -y --no-install-recommends "${missing[@]}"
+  "${apt[@]}" install -y --no-install-recommends ca-certificates python3-venv
+}
+
+# prepare_environment NAME GROUP...: makes build-env/NAME hold these groups of dependencies.txt, and
+# puts its programs on PATH.
+prepare_environment() {
+  local folder=$PWD/build-env/$1 installer=build-env/installer wanted
+  wanted="$folder ${*:2} $(cat dependencies.txt scripts/environment.py | sha256sum)"
+  if [[ $(cat "$folder.stamp" 2>/dev/null) != "$wanted" ]]; then
+    echo "Installing the groups ${*:2} of dependencies.txt into build-env/$1"
+    if ! "$installer/bin/python" -c 'import rattler' 2>/dev/null; then
+      require python3
+      install_venv_module
+      python3 -m venv --clear "$installer"
+      # The last release for Python 3.8 and 3.9 is 0.25.
+      "$installer/bin/pip" install --quiet 'py-rattler>=0.25,<=0.30.2'
+    fi
+    rm -rf "$folder" "$folder.stamp"
+    "$installer/bin/python" scripts/environment.py "$folder" "${@:2}"
+    echo "$wanted" >"$folder.stamp"
+  fi
+  PATH=$folder/bin:$PATH
 }
 
 # One job per core, as far as the memory allows 2 GiB for each.
@@ -58,8 +69,7 @@ job_count() {
 prepare_venv() {
   local stamp=build/venv/inputs.sha256
   sha256sum --check --status "$stamp" 2>/dev/null && return
-  python3 -c 'import ensurepip' 2>/dev/null || install_missing python3 python3-venv
-  python3 -m venv build/venv
+  build-env/conda/bin/python -m venv build/venv
   build/venv/bin/pip install --quiet --editable 'client/python[test]'
   # The last of these files is generated from the first.
   sha256sum proto/headcount/v1/*.proto client/python/{pyproject.toml,hatch_build.py} \

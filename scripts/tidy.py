@@ -1,8 +1,7 @@
 """Runs clang-tidy in parallel, skipping each file that has already passed with the same inputs.
 
-A file with gRPC's headers takes over a minute. A pass is remembered under a hash of the linter's
-version and settings, the flags, and the contents of the file and of everything that it includes.
-Run it from the root of the project, after a build.
+A pass is remembered under a hash of the linter's version and settings, the flags, and the contents
+of the file and of everything that it includes. Run it from the root of the project, after a build.
 """
 
 import argparse
@@ -16,12 +15,23 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-LINTER = "clang-tidy-19"
+LINTER = "clang-tidy"
 ROOT = Path.cwd()
 PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "headcount", "clang-tidy")
 
 # For files that the default build leaves out, such as the examples and the fuzzers.
 DEFAULT_FLAGS = ["-std=c++20", f"-I{ROOT}", "-isystem", f"{ROOT}/build/proto"]
+
+# The linter reads the same headers as the compiler does.
+ENVIRONMENT = ROOT / "build-env/conda"
+TARGET = "x86_64-conda-linux-gnu"
+COMPILER = ENVIRONMENT / f"bin/{TARGET}-g++"
+LIBRARIES = ["-isystem", f"{ENVIRONMENT}/include"]
+TOOLCHAIN = [
+    f"--target={TARGET}",
+    f"--gcc-toolchain={ENVIRONMENT}",
+    f"--sysroot={ENVIRONMENT}/{TARGET}/sysroot",
+]
 
 
 def parser_flags(command: str) -> list[str]:
@@ -43,7 +53,7 @@ def digest(path: str) -> str:
 
 def fingerprint(file: Path, flags: list[str], settings: str) -> str:
     # -MG lists a missing header, and clang-tidy then reports it.
-    rule = subprocess.check_output(["g++", "-M", "-MG", *flags, file], text=True)
+    rule = subprocess.check_output([COMPILER, "-M", "-MG", *flags, *LIBRARIES, file], text=True)
     inputs = shlex.split(rule.replace("\\\n", " "))[1:]
     contents = [digest(path) if Path(path).is_file() else path for path in inputs]
     described = "\n".join([settings, str(file), *flags, *contents])
@@ -54,7 +64,8 @@ def lint(file: Path, flags: list[str], settings: str) -> bool:
     passed = PASSES / fingerprint(file, flags, settings)
     if passed.exists():
         return True
-    done = subprocess.run([LINTER, "--quiet", file, "--", *flags], capture_output=True, text=True)
+    command = [LINTER, "--quiet", str(file), "--", *flags, *LIBRARIES, *TOOLCHAIN]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         print(f"{file.relative_to(ROOT)} fails:\n{done.stdout}{done.stderr}", flush=True)
         return False
@@ -71,7 +82,7 @@ def main() -> int:
     commands = json.loads((ROOT / "build/compile_commands.json").read_text())
     flags = {Path(entry["file"]).resolve(): parser_flags(entry["command"]) for entry in commands}
     version = subprocess.check_output([LINTER, "--version"], text=True)
-    settings = version + "".join(map(digest, sorted(map(str, ROOT.glob("**/.clang-tidy")))))
+    settings = version + "".join(map(digest, [".clang-tidy", "tests/.clang-tidy"]))
     PASSES.mkdir(parents=True, exist_ok=True)
 
     with ThreadPoolExecutor(arguments.jobs) as pool:

@@ -1,6 +1,5 @@
 // headcountd: the flags, and the signals that stop it.
 #include <spdlog/spdlog.h>
-#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <csignal>
@@ -9,7 +8,7 @@
 #include "absl/strings/str_replace.h"
 #include "common/status.h"
 #include "proto/transport.h"
-#include "server/logging.h"
+#include "server/monitoring/logging.h"
 #include "server/server.h"
 
 namespace headcount::server {
@@ -44,13 +43,6 @@ void AddFlags(CLI::App& app, Options& to) {
   app.add_option("--tokens", to.tokens, "File with lines of: read|write|admin TOKEN");
   app.add_flag("--insecure", to.insecure, "Listen beyond loopback without TLS and credentials");
 
-  app.add_option("--peers", to.peers, "All replicas, this one too: ADDR,... or dns:NAME[:PORT]")
-      ->delimiter(',');
-  app.add_option("--replicas", to.replicas, "With dns:, how many replicas found a new set");
-  app.add_option("--replica-name", to.replica_name, "The lowest founds the set. Default: the host");
-  app.add_option("--peer-ca", to.peer_ca, "The CA of the other replicas' certificates");
-  app.add_option("--peer-name", to.peer_name, "A name in the other replicas' certificates");
-
   app.add_option("--publish", to.publish, "JSON file of queries to export as gauges");
   app.add_option("--audit-cells", to.engine.audit_cells, "Cells whose real error is measured")
       ->check(CLI::Range(0, 64))
@@ -59,9 +51,6 @@ void AddFlags(CLI::App& app, Options& to) {
 
 int Main(int argc, char** argv) {
   Options options;
-  char host[256] = "";
-  gethostname(host, sizeof host - 1);
-  options.replica_name = host;
   std::string log_format = "text";
   std::string log_level = "info";
 

@@ -7,9 +7,9 @@
 
 #include "common/id.h"
 #include "grpc/health/v1/health.pb.h"
-#include "server/monitor.h"
-#include "server/services.h"
-#include "server/upkeep.h"
+#include "server/catalog/maintenance.h"
+#include "server/monitoring/monitor.h"
+#include "server/rpc/services.h"
 
 namespace headcount::server {
 namespace {
@@ -31,8 +31,8 @@ absl::StatusOr<std::string> ReadIfGiven(const std::string& path) {
 absl::Status Check(const Options& options) {
   const bool has_tls = !options.tls_cert.empty();
   if (has_tls == options.tls_key.empty()) return Invalid("give both --tls-cert and --tls-key");
-  if (!has_tls && !(options.tls_client_ca + options.peer_ca + options.peer_name).empty()) {
-    return Invalid("--tls-client-ca, --peer-ca and --peer-name need --tls-cert");
+  if (!has_tls && !options.tls_client_ca.empty()) {
+    return Invalid("--tls-client-ca needs --tls-cert");
   }
   const bool is_guarded = has_tls && !(options.tokens + options.tls_client_ca).empty();
   if (!IsLoopback(options.listen) && !is_guarded && !options.insecure) {
@@ -42,15 +42,6 @@ absl::Status Check(const Options& options) {
         options.listen);
   }
   if (options.listen.find(':') == std::string::npos) return Invalid("--listen takes HOST:PORT");
-  for (const std::string& peer : options.peers) {
-    if (peer.starts_with("dns:") && (options.peers.size() > 1 || options.replicas == 0)) {
-      return Invalid("--peers dns:NAME stands alone, and needs --replicas");
-    }
-    if (!has_tls && !options.insecure &&
-        !IsLoopback(peer.substr(peer.starts_with("dns:") ? 4 : 0))) {
-      return Invalid("the peer {} is beyond loopback, which needs TLS or --insecure", peer);
-    }
-  }
   if (options.engine.memory_limit != 0 && options.engine.memory_limit < kLeastMemoryLimit) {
     return Invalid("--memory-limit must be at least {}", FormatBytes(kLeastMemoryLimit));
   }
@@ -74,22 +65,7 @@ absl::StatusOr<Access> LoadAccess(const Options& options) {
   HEADCOUNT_ASSIGN(const std::string text, ReadFile(options.tokens));
   absl::StatusOr<Access> access = Access::Parse(text);
   HEADCOUNT_TRY(About("--tokens", access.status()));
-  if (!options.peers.empty() && access->AdminToken().empty()) {
-    return Invalid("--tokens: replicas need an admin token to call one another");
-  }
   return access;
-}
-
-PeerOptions PeersOf(const Options& options, const Access& access) {
-  PeerOptions peers{.addresses = options.peers,
-                    .founders = options.replicas > 0 ? options.replicas : options.peers.size(),
-                    .name = options.replica_name,
-                    .own_address = options.listen,
-                    .token = access.AdminToken()};
-  if (!options.tls_cert.empty()) {
-    peers.tls = {options.peer_ca, options.tls_cert, options.tls_key, options.peer_name};
-  }
-  return peers;
 }
 
 class RunningServer : public Server {
@@ -108,22 +84,19 @@ class RunningServer : public Server {
     HEADCOUNT_TRY(About("cannot use the data directory " + options.data_dir,
                         Recover(options, std::move(directory))));
 
-    node_.emplace(*catalog_, metrics_, access, PeersOf(options, access));
-    HEADCOUNT_ASSIGN(node_->pipeline, Pipeline::Start(*catalog_, metrics_, workers_,
-                                                      [this] { return node_->roster.Joined(); }));
-    // A change that this store missed comes before any new batch.
-    node_->roster.Refresh();
+    node_.emplace(*catalog_, metrics_, access);
+    HEADCOUNT_ASSIGN(node_->pipeline, Pipeline::Start(*catalog_, metrics_, workers_));
     HEADCOUNT_TRY(Listen(options, credentials));
-    StartUpkeep();
+    StartMaintenance();
     spdlog::info("headcount {} listens on {}", HEADCOUNT_VERSION, options.listen);
     return absl::OkStatus();
   }
 
   ~RunningServer() override {
-    for (std::jthread& thread : upkeep_) thread.request_stop();
-    upkeep_.clear();
+    for (std::jthread& thread : maintenance_) thread.request_stop();
+    maintenance_.clear();
     if (node_ && node_->pipeline != nullptr) node_->pipeline->Stop();
-    if (catalog_ != nullptr && catalog_->journal() != nullptr) catalog_->journal()->Close();
+    if (catalog_ != nullptr && catalog_->log() != nullptr) catalog_->log()->Close();
     if (grpc_ != nullptr) grpc_->Shutdown(std::chrono::system_clock::now() + kGrace);
   }
 
@@ -131,12 +104,13 @@ class RunningServer : public Server {
 
  private:
   absl::Status Recover(const Options& options, std::unique_ptr<Directory> directory) {
-    const Clock::time_point start = Clock::now();
+    const SteadyClock::time_point start = SteadyClock::now();
     if (directory == nullptr && !options.in_memory) {
       HEADCOUNT_ASSIGN(directory, LockDirectory(options.data_dir));
     }
-    HEADCOUNT_ASSIGN(catalog_, Catalog::Open(*engine_, std::move(directory)));
-    if (catalog_->journal() == nullptr) {
+    HEADCOUNT_ASSIGN(catalog_,
+                     Catalog::Open(*engine_, *options.engine.clock, std::move(directory)));
+    if (catalog_->log() == nullptr) {
       spdlog::warn("running in memory: everything is lost when the server stops");
     } else {
       spdlog::info("{} store {} in {}: {} counters, {} on disk, in {:.2f} s",
@@ -150,10 +124,9 @@ class RunningServer : public Server {
   absl::Status Listen(const Options& options,
                       const std::shared_ptr<grpc::ServerCredentials>& credentials) {
     calls_.emplace(*node_);
-    services_.push_back(NewPublicService(*node_, *calls_));
-    services_.push_back(NewReplicaService(*node_, *calls_));
+    service_ = NewService(*node_, *calls_);
     grpc::EnableDefaultHealthCheckService(true);
-    grpc::health::v1::HealthCheckRequest::descriptor();  // Links it in, for reflection.
+    std::ignore = grpc::health::v1::HealthCheckRequest::descriptor();  // Links it, for reflection.
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     for (const auto& [name, value] : TransportArguments()) builder.AddChannelArgument(name, value);
@@ -162,7 +135,7 @@ class RunningServer : public Server {
     // By default all but two idle threads end, and a new thread's first call to CUDA is slow.
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
     builder.AddListeningPort(options.listen, credentials, &port_);
-    for (const auto& service : services_) builder.RegisterService(service.get());
+    builder.RegisterService(service_.get());
     grpc_ = builder.BuildAndStart();
     if (grpc_ == nullptr) {
       return Error(absl::StatusCode::kUnavailable,
@@ -177,27 +150,25 @@ class RunningServer : public Server {
   }
 
   void ReportHealth() {
-    grpc_->GetHealthCheckService()->SetServingStatus("", node_->roster.Joined().ok());
-    grpc_->GetHealthCheckService()->SetServingStatus("headcount.v1.Headcount",
-                                                     node_->Problem().ok());
+    const bool is_writable = catalog_->Writable().ok();
+    if (std::exchange(is_writable_, is_writable) == is_writable) return;
+    grpc_->GetHealthCheckService()->SetServingStatus("headcount.v1.Headcount", is_writable);
   }
 
-  void StartUpkeep() {
+  void StartMaintenance() {
     using Stop = const std::stop_token&;
-    upkeep_.push_back(Every(100ms, [this](Stop /*stop*/) {
-      const std::pair health(node_->roster.Joined().ok(), node_->Problem().ok());
-      if (std::exchange(health_, health) != health) ReportHealth();
+    maintenance_.push_back(Every(100ms, [this](Stop /*stop*/) {
+      ReportHealth();
       calls_->CancelStalled();
     }));
-    upkeep_.push_back(Every(1s, [this](Stop /*stop*/) { Sweep(*catalog_, Now()); }));
-    upkeep_.push_back(Every(5s, [this](Stop /*stop*/) { metrics_.Record(engine_->Audit()); }));
-    upkeep_.push_back(Every(100ms, [this, compactor = Compactor(*catalog_)](Stop stop) mutable {
-      if (compactor.Tick(stop)) metrics_.snapshots.Increment();
-    }));
-    upkeep_.push_back(
-        Every(10s, [this](Stop stop) { publisher_.Refresh(node_->roster, Until(stop)); }));
-    if (!node_->roster.has_peers()) return;
-    upkeep_.push_back(Every(500ms, [this](Stop stop) { node_->ordering.Tick(stop); }));
+    maintenance_.push_back(Every(1s, [this](Stop /*stop*/) { Sweep(*catalog_); }));
+    maintenance_.push_back(Every(5s, [this](Stop /*stop*/) { metrics_.Record(engine_->Audit()); }));
+    maintenance_.push_back(
+        Every(100ms, [this, snapshotter = Snapshotter(*catalog_)](Stop stop) mutable {
+          if (snapshotter.Tick(stop)) metrics_.snapshots.Increment();
+        }));
+    maintenance_.push_back(
+        Every(10s, [this](Stop stop) { publisher_.Refresh(*catalog_, Until(stop)); }));
   }
 
   // Each needs those before it.
@@ -208,12 +179,12 @@ class RunningServer : public Server {
   std::optional<Node> node_;
   Workers workers_{std::clamp(std::thread::hardware_concurrency() / 4, 1U, 8U)};
   std::optional<Calls> calls_;
-  std::vector<std::unique_ptr<grpc::Service>> services_;
+  std::unique_ptr<grpc::Service> service_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> grpc_;
   std::unique_ptr<Monitor> monitor_;
-  std::optional<std::pair<bool, bool>> health_;
-  std::vector<std::jthread> upkeep_;
+  std::optional<bool> is_writable_;
+  std::vector<std::jthread> maintenance_;
 };
 
 }  // namespace

@@ -20,12 +20,6 @@ struct Options {
   std::string tokens;
   bool insecure = false;
   std::string publish;
-
-  std::vector<std::string> peers;
-  size_t replicas = 0;
-  std::string replica_name;
-  std::string peer_ca;
-  std::string peer_name;
 };
 
 class Server {

@@ -12,6 +12,7 @@ endfunction()
 
 add_subdirectory(client)
 add_subdirectory(engine)
+add_subdirectory(input)
 add_subdirectory(server)
 if(HEADCOUNT_FUZZERS)
   add_subdirectory(fuzz)

@@ -48,13 +48,9 @@ class Commands {
     AddChanges();
     Add("list", "List the counters", "list", 0);
     Add("describe", "Show a counter's schema and size", "describe visits", 1);
-    Add("status", "Show the server's back end, memory and replicas", "status", 0);
+    Add("status", "Show the server's back end, memory and disk", "status", 0);
     Add("backup", "Copy a live server's store", "backup backups/monday", 0)
         .add_option("DIR", to_.path, "A new directory on this machine")
-        ->required();
-    Add("forget", "Strike a lost store from the roster, giving up its data",
-        "forget 5f0c2a9be1d34477", 0)
-        .add_option("STORE", to_.path, "As status shows it")
         ->required();
     AddEvents(Add("generate", "Print seeded events as CSV",
                   "generate --events 1000000 --keys uniform:50000 --groups zipf:100", 0))
@@ -130,7 +126,6 @@ class Commands {
   }
   CLI::App& Grouping(CLI::App& command) {
     AddList(command, "--by", to_.by, "Dimensions to group by")->delimiter(',');
-    command.add_flag("--allow-partial", to_.allow_partial, "Answer even if a replica is away");
     return command;
   }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "client/input/reader.h"
+#include "input/reader.h"
 #include "proto/transport.h"
 
 namespace headcount::command {
@@ -32,7 +32,7 @@ struct Arguments {
   std::optional<double> retry_seconds;
 
   std::vector<std::string> counters;
-  std::string path;  // A file, a directory or a store.
+  std::string path;  // A file or a directory.
 
   // create and alter
   std::string key_type = "string";
@@ -59,7 +59,6 @@ struct Arguments {
   std::string measure = "distinct";
   uint64_t at_least = 0;
   uint64_t limit = 0;
-  bool allow_partial = false;
   bool watch = false;
   std::vector<double> quantiles;
   std::string into;

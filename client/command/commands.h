@@ -26,7 +26,6 @@ absl::Status Import(const Context& context);
 absl::Status Delete(const Context& context);
 absl::Status Status(const Context& context);
 absl::Status Backup(const Context& context);
-absl::Status Forget(const Context& context);
 
 // query.cpp
 absl::Status Count(const Context& context);

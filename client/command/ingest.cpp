@@ -5,13 +5,12 @@
 
 #include "absl/strings/str_replace.h"
 #include "client/command/commands.h"
+#include "common/clock.h"
 #include "common/status.h"
 #include "common/text.h"
 
 namespace headcount::command {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 constexpr uint64_t kReportedBadRows = 20;
 
@@ -141,7 +140,7 @@ class Run {
   }
 
   void ShowProgress() {
-    const Clock::time_point now = Clock::now();
+    const SteadyClock::time_point now = SteadyClock::now();
     if (!is_terminal_ || now - shown_ < std::chrono::milliseconds(200)) return;
     shown_ = now;
     const double rate = progress_.rows_passed / std::chrono::duration<double>(now - start_).count();
@@ -163,8 +162,8 @@ class Run {
   absl::Status sending_;
   uint64_t bad_rows_ = 0;
   const bool is_terminal_ = isatty(STDERR_FILENO) != 0;
-  const Clock::time_point start_ = Clock::now();
-  Clock::time_point shown_ = start_;
+  const SteadyClock::time_point start_ = SteadyClock::now();
+  SteadyClock::time_point shown_ = start_;
 };
 
 }  // namespace

@@ -2,7 +2,6 @@
 #include "absl/strings/str_join.h"
 #include "client/command/commands.h"
 #include "client/command/requests.h"
-#include "client/command/serialize.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -127,16 +126,6 @@ absl::Status Delete(const Context& context) {
 
 absl::Status Status(const Context& context) {
   HEADCOUNT_ASSIGN(const v1::ServerStatus status, context.prompt.Status());
-  std::vector<Row> replicas;
-  std::vector<std::string> lines;
-  for (const auto& replica : status.roster()) {
-    const std::string& address = replica.address();
-    replicas.push_back({Field::Text("store", replica.store()),
-                        address.empty() ? Field{"address"} : Field::Text("address", address)});
-    lines.push_back(replica.store() + (address.empty() ? " missing" : " at " + address));
-  }
-  const Field roster = context.output.is_json() ? JsonArray("roster", replicas)
-                                                : Field::Text("roster", absl::StrJoin(lines, ", "));
   context.output.AddRecord(
       {Field::Text("version", status.version()), Field::Text("backend", status.backend()),
        Field::Text("device", status.device()),
@@ -148,7 +137,7 @@ absl::Status Status(const Context& context) {
        Field::Number("memory_used", status.memory_used(), Kind::kBytes),
        Field::Number("memory_limit", status.memory_limit(), Kind::kBytes),
        Field::Number("disk_bytes", status.disk_bytes(), Kind::kBytes),
-       Field::Text("store", status.store()), roster});
+       Field::Text("store", status.store())});
   return absl::OkStatus();
 }
 
@@ -156,13 +145,6 @@ absl::Status Backup(const Context& context) {
   HEADCOUNT_ASSIGN(const uint64_t bytes, context.prompt.Backup(context.arguments.path));
   context.output.AddRecord({Field::Text("directory", context.arguments.path),
                             Field::Number("bytes", bytes, Kind::kBytes)});
-  return absl::OkStatus();
-}
-
-absl::Status Forget(const Context& context) {
-  HEADCOUNT_TRY(context.prompt.Status().status());
-  HEADCOUNT_TRY(context.patient.Forget(context.arguments.path));
-  context.output.AddRecord({Field::Text("forgotten", context.arguments.path)});
   return absl::OkStatus();
 }
 

@@ -27,10 +27,7 @@ class Frame {
 
   template <typename Response>
   void Note(const Response& response) {
-    if (!response.has_info()) return;
-    info_ = response.info();
-    if (info_.missing_stores().empty()) return;
-    Say("the answer is partial: it lacks store " + absl::StrJoin(info_.missing_stores(), ", "));
+    if (response.has_info()) info_ = response.info();
   }
   const v1::ResultInfo& info() const { return info_; }
 
@@ -66,7 +63,6 @@ class Frame {
     if constexpr (requires { given.incomplete_totals(); }) {
       if (given.incomplete_totals()) marks.push_back("incomplete_totals");
     }
-    if (!info_.missing_stores().empty()) marks.push_back("partial");
     row.push_back({"notes", Kind::kMarks, absl::StrJoin(marks, " ")});
   }
 

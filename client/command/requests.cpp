@@ -2,9 +2,9 @@
 
 #include <google/protobuf/util/time_util.h>
 
-#include "client/input/time_parser.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "input/time_parser.h"
 
 namespace headcount::command {
 namespace {
@@ -138,7 +138,6 @@ absl::StatusOr<v1::CountRequest> CountRequest(const Arguments& arguments) {
                                                     : v1::MEASURE_DISTINCT);
   request.set_at_least(arguments.at_least);
   request.set_limit(arguments.limit);
-  request.set_allow_partial(arguments.allow_partial);
   return request;
 }
 
@@ -151,14 +150,12 @@ absl::StatusOr<v1::OverlapRequest> OverlapRequest(const Arguments& arguments) {
   request.mutable_by()->Add(arguments.by.begin(), arguments.by.end());
   request.set_every(arguments.every);
   request.set_time_zone(arguments.zone);
-  request.set_allow_partial(arguments.allow_partial);
   return request;
 }
 
 absl::StatusOr<v1::DistributionRequest> DistributionRequest(const Arguments& arguments) {
   HEADCOUNT_ASSIGN(auto request, Query<v1::DistributionRequest>(arguments));
   request.mutable_quantiles()->Add(arguments.quantiles.begin(), arguments.quantiles.end());
-  request.set_allow_partial(arguments.allow_partial);
   return request;
 }
 

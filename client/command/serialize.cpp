@@ -1,11 +1,10 @@
 #include "client/command/serialize.h"
 
-#include <csv.h>
-
 #include <nlohmann/json.hpp>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "common/text.h"
 
@@ -55,9 +54,7 @@ void AppendCsvText(std::string_view given, std::string& to) {
     to += text;
     return;
   }
-  const size_t at = to.size();
-  to.resize(at + 2 * text.size() + 2);
-  to.resize(at + csv_write(&to[at], to.size() - at, text.data(), text.size()));
+  absl::StrAppend(&to, "\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
 }
 
 }  // namespace

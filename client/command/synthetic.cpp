@@ -1,6 +1,6 @@
 // The commands that make up their own events.
-#include "bench/load.h"
 #include "client/command/commands.h"
+#include "client/workload/load.h"
 #include "common/id.h"
 #include "common/status.h"
 

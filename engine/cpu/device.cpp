@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "engine/host.h"
+#include "common/host.h"
 
 namespace headcount::on_cpu {
 namespace {

@@ -1,5 +1,4 @@
-// Memory, loops and atomics on the host's cores. engine/steps is compiled against this header and
-// against its twin in engine/cuda; this one documents the contract.
+// Memory, loops and atomics on the host's cores. engine/primitives/device.h has the contract.
 #pragma once
 
 #include <algorithm>
@@ -8,11 +7,11 @@
 #include <memory>
 
 #include "engine/cpu/thread_pool.h"
-#include "engine/engine.h"
+#include "engine/primitives/device.h"
 
 #define HEADCOUNT_BACKEND on_cpu
 // Marks a lambda that a loop runs, and a function that such a lambda calls.
-#define HEADCOUNT_STEP
+#define HEADCOUNT_KERNEL
 #define HEADCOUNT_DEVICE inline
 // Marks a variable of which a team has one copy.
 #define HEADCOUNT_TEAM_SHARED
@@ -118,9 +117,6 @@ struct Team {
 // Access to what belongs to one run, in ForEachInRuns.
 using RunOwner = Team;
 
-// Whether items are mostly a few bytes or mostly kilobytes.
-enum class TeamSize : uint8_t { kSmall, kLarge };
-
 // How many rows ahead a loop should ask for memory; 0 if that does not help.
 inline constexpr size_t kLookAhead = 16;
 inline void Prefetch(const void* address) { __builtin_prefetch(address); }
@@ -129,129 +125,93 @@ enum class Vectors : uint8_t { kBaseline, kAvx2, kAvx512 };
 // The widest that the processor has. Tests set it lower.
 Vectors& VectorsInUse();
 
-// Keys and values to sort, each with a spare array of the same length. Sorting may swap the two.
-template <typename Key>
-struct SortArrays {
-  Key* keys;
-  Key* spare_keys;
-  uint32_t* values;
-  uint32_t* spare_values;
-};
-
-struct DeviceFacts {
-  std::string name;
-  uint64_t default_limit = 0;
-};
-
-// A queue of work. Its calls take effect in order, and need not have ended when they return unless
-// they say so. One thread uses it at a time, but any may call Free.
 class Device {
  public:
   static constexpr bool kSharesHostMemory = true;
-  static constexpr size_t kStepRows = size_t{1} << 20;
+  static constexpr size_t kApplyRows = size_t{1} << 20;
   static constexpr size_t kStagingBytes = size_t{16} << 20;
-  static constexpr size_t kTileRows = 4096;                 // For one team.
-  static constexpr size_t kChunkBytes = size_t{64} << 20;   // Of an arena, at most.
-  static constexpr size_t kUnionBytes = size_t{256} << 20;  // Of one round of unions, at most.
+  static constexpr size_t kTileRows = 4096;
+  static constexpr size_t kChunkBytes = size_t{64} << 20;
+  static constexpr size_t kUnionBytes = size_t{256} << 20;
 
-  // UNAVAILABLE if there is no device that this build can use.
   static absl::StatusOr<DeviceFacts> Find();
-  // How many large teams keep the device busy.
   static size_t BusyTeams() { return 4 * ThreadCount(); }
   static std::unique_ptr<Staging> NewStaging(size_t bytes, Budget& budget);
-  // Where later work in this queue finds the staged bytes.
   static const char* Staged(Staging& staging) { return staging.memory().data(); }
 
-  // Throws Refusal if the device has no such memory.
   static void* Allocate(size_t bytes) { return AllocateOnHost(bytes); }
   static void Free(void* memory, size_t bytes) { FreeOnHost(memory, bytes); }
 
-  // `from` may be reused on return.
   static void Upload(void* to, const void* from, size_t bytes) { Copy(to, from, bytes); }
-  // Waits.
   static void Download(void* to, const void* from, size_t bytes) { Copy(to, from, bytes); }
   static void Copy(void* to, const void* from, size_t bytes);
   static void Fill(void* to, uint8_t byte, size_t bytes);
   static void Wait() {}
 
-  // step(i) for each i, in any order.
-  template <typename Step>
-  static void ForEach(size_t count, Step step) {
+  template <typename Kernel>
+  static void ForEach(size_t count, Kernel kernel) {
     Split(count, 8192, [&](size_t begin, size_t end) {
-      const Step local = step;  // So that stores cannot seem to change what it captured.
+      const Kernel local = kernel;  // So that stores cannot seem to change what it captured.
       for (size_t i = begin; i < end; ++i) local(i);
     });
   }
 
-  // The same for the positions of some runs. Here no run is shared between threads.
-  template <typename Step>
+  // No run is shared between threads.
+  template <typename Kernel>
   static void ForEachInRuns(size_t count, const uint32_t* owners, const uint32_t* offsets,
-                            Step step) {
+                            Kernel kernel) {
     Split(count, 8192, [&](size_t begin, size_t end) {
       const auto run_start = [&](size_t i) { return i == count ? count : offsets[owners[i]]; };
-      const Step local = step;
+      const Kernel local = kernel;
       for (size_t i = run_start(begin), stop = run_start(end); i < stop; ++i) local(i);
     });
   }
 
-  // step(i, team) on every thread of one team, for each i.
-  template <typename Step>
-  static void ForEachTeam(size_t count, TeamSize size, Step step) {
+  template <typename Kernel>
+  static void ForEachTeam(size_t count, TeamSize size, Kernel kernel) {
     Split(count, size == TeamSize::kSmall ? 128 : 2, [&](size_t begin, size_t end) {
 #ifdef __x86_64__
-      if (VectorsInUse() == Vectors::kAvx512) return RunAvx512(begin, end, step);
-      if (VectorsInUse() == Vectors::kAvx2) return RunAvx2(begin, end, step);
+      if (VectorsInUse() == Vectors::kAvx512) return RunAvx512(begin, end, kernel);
+      if (VectorsInUse() == Vectors::kAvx2) return RunAvx2(begin, end, kernel);
 #endif
-      Run(begin, end, step);
+      Run(begin, end, kernel);
     });
   }
 
-  // The same for those i that pass a test, which no step may change.
-  template <typename Test, typename Step>
-  static void ForEachTeamIf(size_t count, TeamSize size, Test test, Step step) {
+  template <typename Test, typename Kernel>
+  static void ForEachTeamIf(size_t count, TeamSize size, Test test, Kernel kernel) {
     ForEachTeam(count, size, [=](size_t i, Team team) {
-      if (test(i)) step(i, team);
+      if (test(i)) kernel(i, team);
     });
   }
 
-  // In place, for uint32_t, uint64_t and Sums.
   template <typename T>
   static void ExclusiveSum(T* items, size_t count);
 
-  // Stable, by the low `bits` bits of uint32_t or uint64_t keys.
   template <typename Key>
   static void SortPairs(SortArrays<Key>& arrays, size_t count, uint32_t bits);
 
-  // The totals of each run of equal keys, which starts at offsets[run]. The value of position i is
-  // values[rows[i]], if present[rows[i]].
-  struct Runs {
-    const uint32_t* keys;
-    const uint32_t* rows;
-    const uint32_t* offsets;
-    size_t positions;
-    size_t count;
-  };
   static void ReduceByKey(const Runs& runs, const int64_t* values, const uint8_t* present,
                           Totals* totals);
 
  private:
   static void Split(size_t count, size_t grain, absl::FunctionRef<void(size_t, size_t)> run);
 
-  template <typename Step>
-  static void Run(size_t begin, size_t end, const Step step) {
-    for (size_t i = begin; i < end; ++i) step(i, Team());
+  template <typename Kernel>
+  static void Run(size_t begin, size_t end, const Kernel kernel) {
+    for (size_t i = begin; i < end; ++i) kernel(i, Team());
   }
 #ifdef __x86_64__
-  template <typename Step>
+  template <typename Kernel>
   [[gnu::target("avx2,bmi,bmi2,lzcnt"), gnu::flatten]] static void RunAvx2(size_t begin, size_t end,
-                                                                           const Step step) {
-    Run(begin, end, step);
+                                                                           const Kernel kernel) {
+    Run(begin, end, kernel);
   }
-  template <typename Step>
+  template <typename Kernel>
   [[gnu::target("avx512f,avx512bw,avx512cd,avx512dq,avx512vl,bmi,bmi2,lzcnt"),
     gnu::flatten]] static void
-  RunAvx512(size_t begin, size_t end, const Step step) {
-    Run(begin, end, step);
+  RunAvx512(size_t begin, size_t end, const Kernel kernel) {
+    Run(begin, end, kernel);
   }
 #endif
 };

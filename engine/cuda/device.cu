@@ -21,12 +21,12 @@ size_t Padded(size_t bytes) { return (bytes + 15) / 16 * 16; }
 __global__ void Probe() {}
 
 // Starting a kernel is quicker than handing a few bytes to the copy engine.
-struct Parcel {
+struct InlineBytes {
   char bytes[1024];
 };
 
-__global__ void Deliver(char* to, const __grid_constant__ Parcel parcel, size_t bytes) {
-  for (size_t i = threadIdx.x; i < bytes; i += blockDim.x) to[i] = parcel.bytes[i];
+__global__ void StoreInlined(char* to, const __grid_constant__ InlineBytes inlined, size_t bytes) {
+  for (size_t i = threadIdx.x; i < bytes; i += blockDim.x) to[i] = inlined.bytes[i];
 }
 
 __global__ void Fetch(char* to, const char* from, size_t bytes) {
@@ -196,10 +196,10 @@ void Device::Free(void* memory, size_t bytes) {
 // From pageable memory, the call returns once it has read the source.
 void Device::Upload(void* to, const void* from, size_t bytes) {
   if (bytes == 0) return;
-  if (bytes <= sizeof(Parcel)) {
-    Parcel parcel;
-    std::memcpy(parcel.bytes, from, bytes);
-    Deliver<<<1, 256, 0, stream_>>>(static_cast<char*>(to), parcel, bytes);
+  if (bytes <= sizeof(InlineBytes)) {
+    InlineBytes inlined;
+    std::memcpy(inlined.bytes, from, bytes);
+    StoreInlined<<<1, 256, 0, stream_>>>(static_cast<char*>(to), inlined, bytes);
     return Launched();
   }
   Queued(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_), "copying to the GPU");
@@ -209,7 +209,7 @@ void Device::Upload(void* to, const void* from, size_t bytes) {
 void Device::Download(void* to, const void* from, size_t bytes) {
   constexpr size_t kHalf = kBounceBytes / 2;
   const auto start = [&](size_t at) {
-    if (bytes <= sizeof(Parcel)) {
+    if (bytes <= sizeof(InlineBytes)) {
       Fetch<<<1, 256, 0, stream_>>>(bounce_, static_cast<const char*>(from), bytes);
       return Launched();
     }

@@ -1,4 +1,4 @@
-// Memory, loops and atomics on a CUDA stream. engine/cpu/device.h documents the contract.
+// Memory, loops and atomics on a CUDA stream. engine/primitives/device.h has the contract.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -9,10 +9,10 @@
 #include <type_traits>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/primitives/device.h"
 
 #define HEADCOUNT_BACKEND on_cuda
-#define HEADCOUNT_STEP __device__
+#define HEADCOUNT_KERNEL __device__
 #define HEADCOUNT_DEVICE __device__ inline
 #define HEADCOUNT_TEAM_SHARED __shared__
 
@@ -59,8 +59,6 @@ struct Everyone {
     if (value > Load(at)) atomicMax(Cast(at), value);
   }
 };
-
-enum class TeamSize : uint32_t { kSmall = 32, kLarge = 256 };
 
 // A thread block.
 struct Team : Everyone {
@@ -124,41 +122,28 @@ using RunOwner = Everyone;
 inline constexpr size_t kLookAhead = 0;
 __device__ inline void Prefetch(const void* /*address*/) {}
 
-template <typename Key>
-struct SortArrays {
-  Key* keys;
-  Key* spare_keys;
-  uint32_t* values;
-  uint32_t* spare_values;
-};
-
-struct DeviceFacts {
-  std::string name;
-  uint64_t default_limit = 0;
-};
-
-template <typename Step>
-__global__ void RunSteps(size_t count, Step step) {
+template <typename Kernel>
+__global__ void RunEach(size_t count, Kernel kernel) {
   const size_t i = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  if (i < count) step(i);
+  if (i < count) kernel(i);
 }
 
-template <typename Step>
-__global__ void __launch_bounds__(256) RunTeams(size_t count, Step step) {
+template <typename Kernel>
+__global__ void __launch_bounds__(256) RunTeams(size_t count, Kernel kernel) {
   for (size_t i = blockIdx.x; i < count; i += gridDim.x) {
-    step(i, Team{{}, threadIdx.x, blockDim.x});
+    kernel(i, Team{{}, threadIdx.x, blockDim.x});
     __syncthreads();
   }
 }
 
 // Each warp tests up to 32 items at once. They lie far apart, since neighbours tend to pass
 // together.
-template <typename Test, typename Step>
-__global__ void __launch_bounds__(256) RunTeamsIf(size_t count, Test test, Step step) {
+template <typename Test, typename Kernel>
+__global__ void __launch_bounds__(256) RunTeamsIf(size_t count, Test test, Kernel kernel) {
   const size_t own = blockIdx.x + size_t{threadIdx.x % 32} * gridDim.x;
   uint32_t passed = __ballot_sync(~0U, own < count && test(own));
   for (; passed != 0; passed &= passed - 1) {
-    step(blockIdx.x + size_t{gridDim.x} * (__ffs(passed) - 1), Team{{}, threadIdx.x, blockDim.x});
+    kernel(blockIdx.x + size_t{gridDim.x} * (__ffs(passed) - 1), Team{{}, threadIdx.x, blockDim.x});
     __syncthreads();
   }
 }
@@ -166,7 +151,7 @@ __global__ void __launch_bounds__(256) RunTeamsIf(size_t count, Test test, Step 
 class Device {
  public:
   static constexpr bool kSharesHostMemory = false;
-  static constexpr size_t kStepRows = size_t{1} << 23;
+  static constexpr size_t kApplyRows = size_t{1} << 23;
   static constexpr size_t kStagingBytes = size_t{96} << 20;
   static constexpr size_t kTileRows = 8192;
   static constexpr size_t kChunkBytes = size_t{1} << 30;
@@ -191,32 +176,32 @@ class Device {
   void Fill(void* to, uint8_t byte, size_t bytes);
   void Wait();
 
-  template <typename Step>
-  void ForEach(size_t count, Step step) {
+  template <typename Kernel>
+  void ForEach(size_t count, Kernel kernel) {
     if (count == 0) return;
-    RunSteps<<<(count + 255) / 256, 256, 0, stream_>>>(count, step);
+    RunEach<<<(count + 255) / 256, 256, 0, stream_>>>(count, kernel);
     Launched();
   }
 
-  template <typename Step>
-  void ForEachTeam(size_t count, TeamSize size, Step step) {
+  template <typename Kernel>
+  void ForEachTeam(size_t count, TeamSize size, Kernel kernel) {
     if (count == 0) return;
     RunTeams<<<std::min<size_t>(count, 32768), static_cast<uint32_t>(size), 0, stream_>>>(count,
-                                                                                          step);
+                                                                                          kernel);
     Launched();
   }
 
-  template <typename Step>
+  template <typename Kernel>
   void ForEachInRuns(size_t count, const uint32_t* /*owners*/, const uint32_t* /*offsets*/,
-                     Step step) {
-    ForEach(count, step);
+                     Kernel kernel) {
+    ForEach(count, kernel);
   }
 
-  template <typename Test, typename Step>
-  void ForEachTeamIf(size_t count, TeamSize size, Test test, Step step) {
+  template <typename Test, typename Kernel>
+  void ForEachTeamIf(size_t count, TeamSize size, Test test, Kernel kernel) {
     if (count == 0) return;
     const size_t blocks = std::max(std::min<size_t>(count, 32768), (count + 31) / 32);
-    RunTeamsIf<<<blocks, static_cast<uint32_t>(size), 0, stream_>>>(count, test, step);
+    RunTeamsIf<<<blocks, static_cast<uint32_t>(size), 0, stream_>>>(count, test, kernel);
     Launched();
   }
 
@@ -226,13 +211,6 @@ class Device {
   template <typename Key>
   void SortPairs(SortArrays<Key>& arrays, size_t count, uint32_t bits);
 
-  struct Runs {
-    const uint32_t* keys;
-    const uint32_t* rows;
-    const uint32_t* offsets;
-    size_t positions;
-    size_t count;
-  };
   void ReduceByKey(const Runs& runs, const int64_t* values, const uint8_t* present, Totals* totals);
 
  private:

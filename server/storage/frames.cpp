@@ -148,7 +148,7 @@ absl::StatusOr<uint64_t> DecodeStoreFile(File& file) {
 
 std::string EncodeHead(const Head& head) {
   std::string bytes(24, '\0');
-  SetWord(bytes.data(), head.segment);
+  SetWord(bytes.data(), head.number);
   SetWord(&bytes[8], head.length);
   SetWord(&bytes[16], Checksum({bytes.data(), 16}));
   return bytes;

@@ -50,7 +50,7 @@ absl::StatusOr<uint64_t> DecodeStoreFile(File& file);
 
 // How far the log is known to have been synced.
 struct Head {
-  uint64_t segment = 0;
+  uint64_t number = 0;
   uint64_t length = 0;
 };
 std::string EncodeHead(const Head& head);

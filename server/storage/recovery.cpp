@@ -58,7 +58,7 @@ absl::StatusOr<Scanned> Replay(File& file, const std::string& name, std::optiona
 
 }  // namespace
 
-absl::StatusOr<Inventory> Recover(Directory& directory, const EntrySink& replay) {
+absl::StatusOr<Inventory> Recover(Directory& directory, const Replayer& replayer) {
   HEADCOUNT_ASSIGN(std::vector<std::string> names, directory.List());
   if (std::ranges::count(names, kStoreFile) == 0) {
     HEADCOUNT_TRY(Create(directory, names));
@@ -79,19 +79,21 @@ absl::StatusOr<Inventory> Recover(Directory& directory, const EntrySink& replay)
   if (inventory.snapshot == 0) return Damaged("the snapshot", "it is missing");
   std::string name = FileName(kSnapshotPrefix, inventory.snapshot);
   HEADCOUNT_ASSIGN(file, open(name));
-  HEADCOUNT_TRY(Replay(*file, name, std::nullopt, replay).status());
+  HEADCOUNT_TRY(Replay(*file, name, std::nullopt, replayer.replay).status());
   HEADCOUNT_ASSIGN(inventory.snapshot_bytes, file->Size());
 
-  const uint64_t last = std::max({inventory.snapshot, head.segment, Greatest(names, kLogPrefix)});
-  for (uint64_t segment = inventory.snapshot; segment <= last; ++segment) {
-    name = FileName(kLogPrefix, segment);
+  const uint64_t last = std::max({inventory.snapshot, head.number, Greatest(names, kLogPrefix)});
+  for (uint64_t number = inventory.snapshot; number <= last; ++number) {
+    name = FileName(kLogPrefix, number);
     HEADCOUNT_ASSIGN(file, open(name));
     std::optional<uint64_t> synced;
-    if (segment == last) synced = head.segment == last ? head.length : 0;
-    HEADCOUNT_ASSIGN(const Scanned scanned, Replay(*file, name, synced, replay));
+    if (number == last) synced = head.number == last ? head.length : 0;
+    HEADCOUNT_ASSIGN(const Scanned scanned, Replay(*file, name, synced, replayer.replay));
     inventory.log_entries += scanned.entries;
-    inventory.segment_bytes[segment] = scanned.length + (synced ? 0 : EndFrame().size());
+    inventory.log_bytes[number] = scanned.length + (synced ? 0 : EndFrame().size());
   }
+
+  HEADCOUNT_TRY(replayer.accept(inventory.store));
 
   HEADCOUNT_TRY(file->Truncate(inventory.head().length));
   HEADCOUNT_TRY(file->Sync());

@@ -7,20 +7,26 @@
 
 namespace headcount::server {
 
-// The files that make up the state: a snapshot, and the log segments from its number on.
+// The files that make up the state: a snapshot, and the log files from its number on.
 struct Inventory {
   uint64_t store = 0;
   uint64_t snapshot = 0;
   uint64_t snapshot_bytes = 0;
-  std::map<uint64_t, uint64_t> segment_bytes;  // Synced. The last segment is the open one.
+  std::map<uint64_t, uint64_t> log_bytes;  // Synced. The last log file is the open one.
   uint64_t log_entries = 0;
 
-  Head head() const { return {segment_bytes.rbegin()->first, segment_bytes.rbegin()->second}; }
+  Head head() const { return {log_bytes.rbegin()->first, log_bytes.rbegin()->second}; }
+};
+
+struct Replayer {
+  EntrySink replay;
+  // Has the last word on a store that has been replayed.
+  std::function<absl::Status(uint64_t store)> accept;
 };
 
 // Changes no file of a store that it refuses. Otherwise a torn end of the log is cut off, and all
 // that was replayed is synced.
-absl::StatusOr<Inventory> Recover(Directory& directory, const EntrySink& replay);
+absl::StatusOr<Inventory> Recover(Directory& directory, const Replayer& replayer);
 
 // Removes unfinished files, and those that this snapshot has replaced. Gives them, still open.
 absl::StatusOr<std::vector<std::unique_ptr<File>>> RemoveObsolete(Directory& directory,

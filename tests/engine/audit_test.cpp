@@ -2,7 +2,7 @@
 #include <cmath>
 #include <set>
 
-#include "bench/workload.h"
+#include "client/workload/workload.h"
 #include "tests/engine/events.h"
 
 namespace headcount {

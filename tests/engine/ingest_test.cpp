@@ -2,7 +2,7 @@
 // model, and so against the other.
 #include <deque>
 
-#include "bench/workload.h"
+#include "client/workload/workload.h"
 #include "engine/cpu/device.h"
 #include "tests/engine/events.h"
 

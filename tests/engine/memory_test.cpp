@@ -120,17 +120,6 @@ TEST_P(MemoryTest, AMergeThatDoesNotFitChangesNothingUnlessItMust) {
   EXPECT_TRUE(SameState(StateOf(*table), StateOfHours(0, 20)));
 }
 
-TEST_P(MemoryTest, AScratchTableIsAQuerysMemory) {
-  Reopen(8 * kMiB);
-  const auto table = Must(engine_->NewScratchTable(Visits(12)));
-  const int64_t hours = FillUp(*table, 0, "the query needs more memory");
-  EXPECT_EQ(engine_->budget().state(), 0);
-  Must(table->Erase(HoursBefore(hours - 2)));
-  const auto other = NewTable(Visits(12));
-  AddEvents(*other, HourOfEvents(hours - 1));
-  EXPECT_EQ(Must(engine_->Count(QueryOf({table, other}, {"country"}))).rows.size(), 2 * 201);
-}
-
 TEST_P(MemoryTest, GrowingSketchesLeaveLittleGarbage) {
   const auto table = NewTable(Grouped(10));
   std::vector<int64_t> groups;

@@ -8,7 +8,8 @@ function(headcount_fuzzer name)
 endfunction()
 
 headcount_fuzzer(batch headcount_proto)
-target_sources(batch_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/server/batch_decoder.cpp)
+target_sources(batch_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/server/ingest/batch_decoder.cpp)
+headcount_fuzzer(csv headcount_input)
 headcount_fuzzer(datasketches)
 headcount_fuzzer(fragment)
 

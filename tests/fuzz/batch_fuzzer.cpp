@@ -1,5 +1,5 @@
 // Any bytes are safe to decode as a batch, and whatever passes inspection is counted whole.
-#include "server/batch_decoder.h"
+#include "server/ingest/batch_decoder.h"
 #include "tests/fuzz/harness.h"
 
 // The first byte chooses the schema.

@@ -1,5 +1,4 @@
-// format-1 is a store that release 0.1.0 wrote. Every later release must open it, so never change
-// it.
+// The stores of format-1, which release 0.1.0 wrote.
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -14,9 +13,10 @@ using testing::HasSubstr;
 
 constexpr char kLog[] = "log-000000000002";
 
-FakeDisk::Files Fixture() {
+FakeDisk::Files Fixture(const std::string& name = "kinds") {
   FakeDisk::Files files;
-  for (const auto& entry : std::filesystem::directory_iterator(HEADCOUNT_FIXTURES "/format-1/kinds")) {
+  for (const auto& entry :
+       std::filesystem::directory_iterator(HEADCOUNT_FIXTURES "/format-1/" + name)) {
     std::ifstream file(entry.path(), std::ios::binary);
     files[entry.path().filename()].assign(std::istreambuf_iterator<char>(file), {});
   }
@@ -27,7 +27,7 @@ FakeDisk::Files Fixture() {
 absl::Status Refusal(const FakeDisk::Files& files) {
   static const auto engine = Checked(Engine::Open({.backend = Backend::kCpu}));
   const auto disk = FakeDisk::With(files);
-  absl::Status status = Catalog::Open(*engine, disk->Mount()).status();
+  absl::Status status = Catalog::Open(*engine, Clock::System(), disk->Mount()).status();
   EXPECT_TRUE(status.ok() || disk->files() == files);
   return status;
 }
@@ -51,7 +51,13 @@ TEST(Format, Version1OpensWhole) {
     EXPECT_THAT(visits->producers.at(visits->producer_ids.at(name)).applied.Within(),
                 testing::ElementsAre(Positions{0, rows}));
   }
-  EXPECT_THAT(rig.catalog().membership().roster(), testing::ElementsAre(rig.catalog().store()));
+}
+
+TEST(Format, AReplicaOfASetDoesNotStartAlone) {
+  for (const char* name : {"set/a", "set/b", "set/c", "set/c-behind", "set/a-without-c"}) {
+    EXPECT_THAT(Refusal(Fixture(name)).ToString(), HasSubstr("--adopt")) << name;
+  }
+  EXPECT_TRUE(Refusal(Fixture("single")).ok());
 }
 
 TEST(Format, AnyFlippedByteOrTruncationStopsTheStart) {

@@ -3,20 +3,20 @@
 #include <google/protobuf/text_format.h>
 
 #include "common/status.h"
-#include "server/queries.h"
+#include "server/catalog/maintenance.h"
+#include "server/query/queries.h"
 
 namespace headcount::server {
 namespace {
 
-class Promised : public Delivery {
+class Promised : public IncomingBatch {
  public:
   explicit Promised(std::string bytes) : bytes_(std::move(bytes)) {}
 
   size_t size() const override { return bytes_.size(); }
   void CopyTo(char* bytes) override { bytes_.copy(bytes, bytes_.size()); }
-  void Admitted(bool /*keep_message*/) override {}
+  void Admitted() override {}
   void Answer(v1::Ack given) override { ack.set_value(std::move(given)); }
-  void Forward(uint64_t /*id*/, uint64_t /*home*/) override { Abandon(); }
   void Abandon() override { ack.set_value(std::nullopt); }
 
   std::promise<std::optional<v1::Ack>> ack;
@@ -27,25 +27,27 @@ class Promised : public Delivery {
 
 }  // namespace
 
-Rig::Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend)
-    : engine_(Checked(Engine::Open({.backend = backend, .memory_limit = 128 << 20}))),
-      catalog_(Checked(Catalog::Open(*engine_, disk->Mount()))),
-      pipeline_(Checked(
-          Pipeline::Start(*catalog_, metrics_, workers_, [] { return absl::OkStatus(); }))) {
-  roster_.Refresh();
+Rig::Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend, int64_t now)
+    : clock_(now),
+      engine_(
+          Checked(Engine::Open({.backend = backend, .memory_limit = 128 << 20, .clock = &clock_}))),
+      catalog_(Checked(Catalog::Open(*engine_, clock_, disk->Mount()))),
+      pipeline_(Checked(Pipeline::Start(*catalog_, metrics_, workers_))) {}
+
+void Rig::Wait(std::chrono::seconds time) {
+  clock_.Advance(time);
+  Sweep(*catalog_);
 }
 
 Rig::~Rig() {
   pipeline_->Stop();
-  catalog_->journal()->Close();
+  catalog_->log()->Close();
 }
 
 absl::Status Rig::Change(const std::string& text) {
   internal::Change change;
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &change));
-  internal::Reply reply;
-  HEADCOUNT_TRY(roster_.Decide(change, reply));
-  return catalog_->AwaitDurable(nullptr);
+  return changes_.Submit(change, nullptr).status();
 }
 
 v1::Producer Rig::Open(const std::string& counter, const std::string& name,
@@ -54,13 +56,13 @@ v1::Producer Rig::Open(const std::string& counter, const std::string& name,
   request.set_counter(counter);
   request.set_name(name);
   request.set_input(input);
-  return Checked(producers_.Open(request, nullptr));
+  return Checked(OpenProducer(*catalog_, request, nullptr));
 }
 
 std::future<std::optional<v1::Ack>> Rig::Send(const v1::Batch& batch) {
-  auto delivery = std::make_unique<Promised>(batch.SerializeAsString());
-  auto ack = delivery->ack.get_future();
-  pipeline_->Submit(std::move(delivery));
+  auto incoming = std::make_unique<Promised>(batch.SerializeAsString());
+  auto ack = incoming->ack.get_future();
+  pipeline_->Submit(std::move(incoming));
   return ack;
 }
 
@@ -69,15 +71,16 @@ std::string Rig::Count(const std::string& counter, const std::vector<std::string
   request.add_counters(counter);
   request.mutable_by()->Add(by.begin(), by.end());
   std::string lines;
-  const absl::Status status = RunCount(roster_, request, nullptr, [&](const auto& response, bool) {
-    for (const v1::CountRow& row : response.rows()) {
-      for (const v1::Label& label : row.group()) {
-        lines += (label.has_number() ? std::to_string(label.number()) : label.text()) + ",";
-      }
-      lines += fmt::format("{},{},{}\n", row.count().distinct(), row.events(), row.sum());
-    }
-    return absl::OkStatus();
-  });
+  const absl::Status status =
+      RunCount(*catalog_, request, nullptr, [&](const auto& response, bool) {
+        for (const v1::CountRow& row : response.rows()) {
+          for (const v1::Label& label : row.group()) {
+            lines += (label.has_number() ? std::to_string(label.number()) : label.text()) + ",";
+          }
+          lines += fmt::format("{},{},{}\n", row.count().distinct(), row.events(), row.sum());
+        }
+        return absl::OkStatus();
+      });
   return status.ok() ? lines : Message(status);
 }
 

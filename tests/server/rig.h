@@ -3,8 +3,10 @@
 
 #include <gtest/gtest.h>
 
-#include "server/pipeline.h"
-#include "server/producers.h"
+#include "server/catalog/changes.h"
+#include "server/catalog/producers.h"
+#include "server/ingest/pipeline.h"
+#include "tests/manual_clock.h"
 #include "tests/server/fake_disk.h"
 
 namespace headcount::server {
@@ -15,13 +17,20 @@ T Checked(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
+// 2027-01-05T00:00:00Z, the day after the stores of format 1 were written.
+inline constexpr int64_t kToday = 1'799'107'200;
+
 class Rig {
  public:
   // Throws if the store is refused.
-  explicit Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend = Backend::kCpu);
+  explicit Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend = Backend::kCpu,
+               int64_t now = kToday);
   ~Rig();
 
   Catalog& catalog() { return *catalog_; }
+  ManualClock& clock() { return clock_; }
+  // Lets time pass, and the store do what it then would by itself.
+  void Wait(std::chrono::seconds time);
 
   // A Change in Protobuf's text form. Returns once it is on disk.
   absl::Status Change(const std::string& text);
@@ -33,10 +42,10 @@ class Rig {
   std::string Count(const std::string& counter, const std::vector<std::string>& by = {});
 
  private:
+  ManualClock clock_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Catalog> catalog_;
-  Roster roster_{*catalog_, {}};
-  Producers producers_{roster_};
+  Changes changes_{*catalog_};
   Metrics metrics_;
   Workers workers_{2};
   std::unique_ptr<Pipeline> pipeline_;

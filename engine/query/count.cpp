@@ -1,0 +1,173 @@
+// Counts by group and step. Each slice is filtered and ranked on the device, so that only rows
+// which may be in the answer reach the host.
+#include <array>
+
+#include "engine/query/plans.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+namespace {
+
+// Two words that sort the greatest row first.
+HEADCOUNT_HD std::array<int64_t, 2> RankWords(Measure measure, const Estimate& count,
+                                              const Totals& totals) {
+  constexpr uint64_t kSign = uint64_t{1} << 63;
+  const auto descending = [](uint64_t value) { return static_cast<int64_t>(~value ^ kSign); };
+  if (measure == Measure::kDistinct) return {0, descending(count.distinct)};
+  if (measure == Measure::kEvents) return {0, descending(totals.events)};
+  if (!totals.has_value()) return {INT64_MAX, 0};
+  return {~static_cast<int64_t>(totals.sum_high), descending(totals.sum_low)};
+}
+
+// More keys can lower an estimate a little. A cumulative count holds its level instead.
+void HoldLevels(Scratch& scratch, const Slice& slice, const Estimate* levels, Estimate* counts) {
+  scratch->ForEach(slice.groups, [=] HEADCOUNT_KERNEL(size_t group) {
+    Estimate level = slice.first_step == 0 ? Estimate() : levels[slice.first_group + group];
+    for (uint32_t row = group; row < slice.rows(); row += slice.groups) {
+      Estimate& count = counts[row];
+      count.distinct = level.distinct = std::max(count.distinct, level.distinct);
+      count.upper = std::max(count.upper, count.distinct);
+    }
+  });
+}
+
+Picked Reaching(Scratch& scratch, const Estimate* counts, uint32_t rows, uint64_t at_least) {
+  if (at_least == 0) return {rows, {}};
+  auto* marks = scratch.Take<uint32_t>(rows + 1);
+  scratch->ForEach(
+      rows, [=] HEADCOUNT_KERNEL(size_t i) { marks[i] = counts[i].distinct >= at_least ? 1 : 0; });
+  return Pick(scratch, marks, rows);
+}
+
+// The greatest `top` rows of each step. The sort is stable, so ties stay in order of label.
+Picked Greatest(Scratch& scratch, const Slice& slice, Picked rows, const Cell* cells,
+                const Estimate* counts, Measure measure, uint32_t top) {
+  auto* words = scratch.Take<int64_t>(size_t{3} * rows.count);
+  scratch->ForEach(rows.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    const uint32_t row = rows.rows[i];
+    const auto rank = RankWords(measure, counts[row], cells[row].totals);
+    words[3 * i] = slice.StepOf(row);
+    words[3 * i + 1] = rank[0];
+    words[3 * i + 2] = rank[1];
+  });
+  const Permutation order = SortRows(scratch, {words, 3, 3}, rows.count).order;
+  const uint32_t count = slice.steps == 1 ? std::min(top, rows.count) : rows.count;
+  auto* ranked = scratch.Take<uint32_t>(count);
+  auto* marks = scratch.Take<uint32_t>(count + 1);
+  scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
+    ranked[i] = rows.rows[order[i]];
+    marks[i] = i < top || words[size_t{3} * order[i - top]] != words[size_t{3} * order[i]] ? 1 : 0;
+  });
+  return slice.steps == 1 ? Picked{count, {ranked}} : Pick(scratch, marks, count, {ranked});
+}
+
+// How each picked row's own step compares with everything before it.
+const Parts* CompareWithEarlier(Scratch& scratch, Picked rows, const Cell* earlier,
+                                const Cell* own) {
+  auto* pairs = scratch.Take<Cell>(size_t{2} * rows.count);
+  scratch->ForEach(rows.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    pairs[2 * i] = earlier[rows.rows[i]];
+    pairs[2 * i + 1] = own[rows.rows[i]];
+  });
+  const Comparison* comparisons = Compare(scratch, pairs, rows.count);
+  auto* parts = scratch.Take<Parts>(rows.count);
+  scratch->ForEach(rows.count, [=] HEADCOUNT_KERNEL(size_t i) { parts[i] = comparisons[i].parts; });
+  return parts;
+}
+
+void CountSlice(Scratch& scratch, const GroupedCells& grouped, const CountQuery& query,
+                const Slice& slice, Estimate* levels, CountResult& result) {
+  const bool cumulative = query.stepping.cumulative;
+  const auto steps = std::span(result.timeline.steps).subspan(slice.first_step, slice.steps);
+  const auto reads = std::span(result.timeline.reads).subspan(slice.first_step, slice.steps);
+  std::vector<Span> spans(reads.begin(), reads.end());
+  // One more step in front: everything before the slice.
+  if (cumulative) spans.insert(spans.begin(), {reads.front().start, steps.front().start});
+  const Cell* earlier = grouped.Unions(scratch, slice, 0, spans);
+  const Cell* cells = earlier + (cumulative ? slice.groups : 0);
+  Estimate* counts = CountKeys(scratch, cells, slice.rows());
+  if (cumulative) HoldLevels(scratch, slice, levels, counts);
+
+  Picked picked = Reaching(scratch, counts, slice.rows(), query.at_least);
+  if (query.top > 0)
+    picked = Greatest(scratch, slice, picked, cells, counts, query.measure, query.top);
+  if (query.limit > 0) picked.count = std::min<uint64_t>(picked.count, query.limit);
+
+  const GroupKeys group_keys = grouped.keys();
+  auto* rows = scratch.Take<CountRow>(picked.count);
+  auto* keys = scratch.Take<int64_t>(size_t{picked.count} * group_keys.words.used);
+  scratch->ForEach(picked.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    const uint32_t row = picked.rows[i];
+    rows[i] = {slice.StepOf(row), slice.GroupOf(row), counts[row], cells[row].totals,
+               cells[row].sketch.imported()};
+    group_keys.CopyKey(slice.GroupOf(row), keys, i);
+  });
+  const Parts* arrivals =
+      cumulative && picked.count > 0
+          ? CompareWithEarlier(scratch, picked, earlier, grouped.Unions(scratch, slice, 0, steps))
+          : nullptr;
+
+  AppendRows(scratch, result, rows, keys, picked.count);
+  if (!cumulative) return;
+  scratch.ReadInto(result.arrivals, arrivals, picked.count);
+  scratch->Copy(levels + slice.first_group, counts + slice.rows() - slice.groups,
+                slice.groups * sizeof(Estimate));
+}
+
+// Merges what the slices gave.
+void Settle(const CountQuery& query, CountResult& result) {
+  std::vector<uint32_t> order = OrderOf(result.rows, [&](const CountRow& a, const CountRow& b) {
+    if (a.step != b.step) return a.step < b.step;
+    if (query.top == 0) return a.group < b.group;
+    return std::pair(RankWords(query.measure, a.count, a.totals), a.group) <
+           std::pair(RankWords(query.measure, b.count, b.totals), b.group);
+  });
+  if (query.top > 0) {
+    std::vector<uint32_t> kept;
+    for (size_t i = 0; i < order.size(); ++i) {
+      if (i < query.top || result.rows[order[i - query.top]].step != result.rows[order[i]].step) {
+        kept.push_back(order[i]);
+      }
+    }
+    order = std::move(kept);
+  }
+  if (query.limit > 0 && order.size() > query.limit) order.resize(query.limit);
+  Rearrange(result.rows, 1, order);
+  Rearrange(result.keys, query.by.size(), order);
+  Rearrange(result.arrivals, 1, order);
+}
+
+}  // namespace
+
+CountResult RunCount(Scratch& scratch, const CountQuery& query) {
+  const Side* sides[] = {&query.side};
+  const GroupedCells grouped(scratch, sides, query.by,
+                             {.by_time = query.stepping.every.has_value(),
+                              .read_from = FirstRead(query.stepping, query.side.selection.range)});
+  if (query.measure == Measure::kSum &&
+      !query.side.sources.front().table->schema().value_decimals) {
+    throw Refusal{absl::InvalidArgumentError("measure: the counter has no values to sum")};
+  }
+  CountResult result;
+  result.labels = grouped.labels();
+  result.timeline = grouped.LayOutSteps(query.stepping);
+  auto* levels = scratch.Take<Estimate>(query.stepping.cumulative ? grouped.groups() : 0);
+  const bool stops_early = query.limit > 0 && query.top == 0;
+  const size_t steps = result.timeline.steps.size();
+  const bool streams = query.take_early && steps == 1 && query.limit == 0 && query.top == 0;
+  if (!streams && query.at_least == 0 && query.limit == 0 && query.top == 0) {
+    ExpectRows(scratch, result, grouped.groups());
+  }
+  const auto visit = [&](Scratch& own, const Slice& slice, bool is_settled) {
+    if (streams && !result.rows.empty()) {
+      if (absl::Status status = query.take_early(result); !status.ok()) throw Refusal{status};
+      result = {{result.labels, result.timeline}};
+    }
+    CountSlice(own, grouped, query, slice, levels, result);
+    return !(stops_early && is_settled && result.rows.size() >= query.limit);
+  };
+  ForEachSlice(scratch, steps, grouped.groups(), stops_early, visit);
+  Settle(query, result);
+  return result;
+}
+
+}  // namespace headcount::HEADCOUNT_BACKEND

@@ -1,0 +1,66 @@
+// The plan of each kind of query. All throw Refusal.
+#pragma once
+
+#include "absl/strings/str_cat.h"
+#include "engine/query/grouped_cells.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+
+CountResult RunCount(Scratch& scratch, const CountQuery& query);
+OverlapResult RunOverlap(Scratch& scratch, const OverlapQuery& query);
+DistributionResult RunDistribution(Scratch& scratch, const DistributionQuery& query);
+absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
+                        const std::function<absl::Status(Fragment)>& take);
+Census RunCensus(Scratch& scratch, std::span<const int64_t> keys);
+
+inline void LimitRows(size_t rows) {
+  if (rows <= kMaxResultRows) return;
+  throw Refusal{absl::InvalidArgumentError(absl::StrCat(
+      "the answer has more than ", kMaxResultRows, " rows; select fewer, or use top or limit"))};
+}
+
+// For an answer whose every row is held, so that one that cannot be is refused before the work.
+template <typename Row>
+void ExpectRows(const Scratch& scratch, const Rows<Row>& result, uint32_t groups) {
+  const size_t rows = result.timeline.steps.size() * groups;
+  LimitRows(rows);
+  scratch.budget().Require(rows * (sizeof(Row) + result.labels.by.size() * sizeof(int64_t)));
+}
+
+// Brings the rows of one slice to the host.
+template <typename Row>
+void AppendRows(Scratch& scratch, Rows<Row>& result, const Row* rows, const int64_t* keys,
+                uint32_t count) {
+  LimitRows(result.rows.size() + count);
+  const size_t width = result.labels.by.size();
+  result.charge.Add(scratch.budget(), count * (sizeof(Row) + width * sizeof(int64_t)));
+  scratch.ReadInto(result.rows, rows, count);
+  scratch.ReadInto(result.keys, keys, count * width);
+}
+
+// The places of the rows, in order of `before`.
+template <typename Row, typename Before>
+std::vector<uint32_t> OrderOf(const Array<Row>& rows, Before before) {
+  std::vector<uint32_t> order(rows.size());
+  for (uint32_t i = 0; i < order.size(); ++i) order[i] = i;
+  if (!std::is_sorted(rows.begin(), rows.end(), before)) {
+    std::sort(order.begin(), order.end(),
+              [&](uint32_t a, uint32_t b) { return before(rows[a], rows[b]); });
+  }
+  return order;
+}
+
+// Keeps the rows of `width` items that `order` names.
+template <typename T>
+void Rearrange(Array<T>& items, size_t width, const std::vector<uint32_t>& order) {
+  if (items.empty()) return;
+  if (items.size() == order.size() * width && std::is_sorted(order.begin(), order.end())) return;
+  Array<T> kept;
+  kept.reserve(order.size() * width);
+  for (const size_t row : order) {
+    kept.insert(kept.end(), items.begin() + row * width, items.begin() + (row + 1) * width);
+  }
+  items = std::move(kept);
+}
+
+}  // namespace headcount::HEADCOUNT_BACKEND

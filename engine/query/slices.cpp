@@ -1,0 +1,55 @@
+#include "engine/query/slices.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+namespace {
+
+constexpr uint32_t kMaxSliceRows = 1U << 21;
+constexpr uint32_t kFirstSliceRows = 8;
+
+// Many steps of few groups share the most work, so groups are halved first.
+bool VisitInHalves(const Scratch& scratch, const Slice& slice, bool is_settled,
+                   SliceVisitor visit) {
+  try {
+    scratch.CheckInterruption();
+    Scratch own = scratch.Nested();
+    return visit(own, slice, is_settled);
+  } catch (const Refusal& refusal) {
+    if (!absl::IsResourceExhausted(refusal.status) || slice.rows() == 1) throw;
+  }
+  Slice first = slice;
+  Slice second = slice;
+  if (slice.groups > 1) {
+    first.groups /= 2;
+    second.first_group += first.groups;
+    second.groups -= first.groups;
+  } else {
+    first.steps /= 2;
+    second.first_step += first.steps;
+    second.steps -= first.steps;
+  }
+  return VisitInHalves(scratch, first, is_settled && slice.steps == 1, visit) &&
+         VisitInHalves(scratch, second, is_settled, visit);
+}
+
+}  // namespace
+
+void ForEachSlice(const Scratch& scratch, size_t steps, uint32_t groups, bool gradual,
+                  SliceVisitor visit) {
+  if (steps * groups > kMaxExaminedRows) {
+    throw Refusal{absl::InvalidArgumentError(
+        "the query has more than 2^31 groups times steps; select fewer, or use longer steps")};
+  }
+  uint32_t rows = gradual ? kFirstSliceRows : kMaxSliceRows;
+  for (Slice slice{}; slice.first_step < steps && groups > 0; slice.first_step += slice.steps) {
+    slice.steps =
+        std::min<size_t>(steps - slice.first_step, gradual ? std::max(1U, rows / groups) : rows);
+    for (slice.first_group = 0; slice.first_group < groups; slice.first_group += slice.groups) {
+      slice.groups = std::clamp(rows / slice.steps, 1U, groups - slice.first_group);
+      const bool is_settled = slice.steps == 1 || slice.first_group + slice.groups == groups;
+      if (!VisitInHalves(scratch, slice, is_settled, visit)) return;
+      rows = std::min(kMaxSliceRows, rows * 8);
+    }
+  }
+}
+
+}  // namespace headcount::HEADCOUNT_BACKEND

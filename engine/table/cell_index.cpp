@@ -1,0 +1,153 @@
+#include "engine/table/cell_index.h"
+
+#include "common/id.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+namespace {
+
+// Marks a number that is still the row which first had the same fresh key.
+constexpr uint32_t kPending = 1U << 31;
+
+size_t SlotsFor(size_t entries) { return entries == 0 ? 0 : size_t{2} << BitWidth(entries - 1); }
+
+void Enter(Scratch& scratch, CellsView view, uint32_t first) {
+  scratch->ForEach(view.count - first, [=] HEADCOUNT_KERNEL(size_t i) {
+    const uint32_t cell = first + i;
+    uint32_t slot = view.HashOf(view.KeyOf(cell));
+    const uint32_t entry = (slot & ~view.slot_mask) | cell;
+    while (Everyone::CompareSwap(view.slots + (slot & view.slot_mask), kNoCell, entry) != kNoCell) {
+      ++slot;
+    }
+  });
+}
+
+}  // namespace
+
+CellIndex::CellIndex(Device& device, Budget& budget, uint32_t key_words)
+    : device_(device), budget_(budget), key_words_(key_words), salt_(NewId()) {}
+
+CellsView CellIndex::view() const {
+  return {cells_.as<Cell>(),
+          keys_.as<int64_t>(),
+          slots_.as<uint32_t>(),
+          count_,
+          key_words_,
+          static_cast<uint32_t>(slots_.bytes() / sizeof(uint32_t) - 1),
+          salt_};
+}
+
+FreshKeys CellIndex::Resolve(Scratch& scratch, const int64_t* keys, const uint8_t* skip,
+                             uint32_t rows, uint32_t* numbers) const {
+  const CellsView index = view();
+  const uint32_t width = key_words_;
+  // Rows with the same fresh key meet in a table of row numbers, where the first to come stays.
+  Scratch temporary = scratch.Nested();
+  const uint32_t claim_mask = SlotsFor(rows) - 1;
+  auto* claims = temporary.Filled<uint32_t>(claim_mask + 1, 0xff);
+  auto* fresh_count = temporary.Filled<uint32_t>(1, 0);
+  auto* fresh_numbers = temporary.Take<uint32_t>(rows);
+  auto* fresh_rows = scratch.Take<uint32_t>(rows);
+
+  scratch->ForEach(rows, [=] HEADCOUNT_KERNEL(size_t row) {
+    if (kLookAhead > 0 && row + 2 * kLookAhead < rows && index.count > 4096) {
+      Prefetch(index.slots +
+               (index.HashOf(keys + (row + 2 * kLookAhead) * width) & index.slot_mask));
+      const uint32_t hash = index.HashOf(keys + (row + kLookAhead) * width);
+      uint32_t soon = hash;
+      Prefetch(index.KeyOf(std::min(index.Candidate(hash, soon), index.count)));
+    }
+    numbers[row] = kNoCell;
+    if (skip != nullptr && skip[row] != 0) return;
+    const int64_t* key = keys + row * width;
+    numbers[row] = index.Find(key);
+    for (uint32_t slot = index.HashOf(key); numbers[row] == kNoCell; ++slot) {
+      uint32_t* claim = claims + (slot & claim_mask);
+      uint32_t first = Everyone::Load(claim);
+      if (first == kNoCell) first = Everyone::CompareSwap<uint32_t>(claim, kNoCell, row);
+      if (first == kNoCell) {
+        first = row;
+        const uint32_t place = Everyone::Add(fresh_count, 1U);
+        fresh_rows[place] = row;
+        fresh_numbers[row] = index.count + place;
+      }
+      if (SameWords(keys + size_t{first} * width, key, width)) numbers[row] = kPending | first;
+    }
+  });
+
+  const uint32_t fresh = scratch.Read(fresh_count);
+  if (uint64_t{count_} + fresh > kMaxCells) {
+    throw Refusal{absl::ResourceExhaustedError("a counter holds at most 2^30 cells")};
+  }
+  scratch->ForEach(fresh > 0 || skip != nullptr ? rows : 0, [=] HEADCOUNT_KERNEL(size_t row) {
+    const uint32_t number = numbers[row];
+    if (number < kPending) return;
+    numbers[row] = number == kNoCell ? index.count + fresh : fresh_numbers[number - kPending];
+  });
+  return {fresh, keys, fresh_rows};
+}
+
+size_t CellIndex::BytesToAdd(uint32_t fresh) const {
+  const size_t count = size_t{count_} + fresh;
+  const size_t capacity = cells_.bytes() / sizeof(Cell);
+  return (count - std::min(count, capacity)) * bytes_per_cell() +
+         (SlotsFor(count) * sizeof(uint32_t) - slots_.bytes());
+}
+
+void CellIndex::Reserve(Scratch& scratch, uint32_t fresh, size_t spare_bytes) {
+  const size_t count = size_t{count_} + fresh;
+  if (count * sizeof(Cell) > cells_.bytes()) {
+    Resize(scratch, count + std::min(count / 4, spare_bytes / bytes_per_cell()), {count_, {}});
+  }
+  if (SlotsFor(count) * sizeof(uint32_t) > slots_.bytes()) {
+    slots_ = Block(device_, budget_, SlotsFor(count) * sizeof(uint32_t));
+    Rehash(scratch);
+  }
+}
+
+void CellIndex::Add(Scratch& scratch, const FreshKeys& fresh) {
+  const uint32_t first = count_;
+  count_ += fresh.count;
+  const CellsView index = view();
+  scratch->ForEach(fresh.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    const int64_t* key = fresh.keys + size_t{fresh.rows[i]} * index.key_words;
+    for (uint32_t word = 0; word < index.key_words; ++word)
+      index.KeyOf(first + i)[word] = key[word];
+  });
+  Enter(scratch, index, first);
+}
+
+void CellIndex::Keep(Scratch& scratch, Picked kept) {
+  Block slots(device_, budget_, SlotsFor(kept.count) * sizeof(uint32_t));
+  Resize(scratch, kept.count, kept);
+  slots_ = std::move(slots);
+  Rehash(scratch);
+}
+
+void CellIndex::Rehash(Scratch& scratch) {
+  scratch->Fill(slots_.as<uint32_t>(), 0xff, slots_.bytes());
+  Enter(scratch, view(), 0);
+}
+
+namespace {
+
+void Gather(Scratch& scratch, CellsView from, Picked kept, Cell* cells, int64_t* keys) {
+  scratch->ForEach(kept.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    cells[i] = from.cells[kept.rows[i]];
+    for (uint32_t word = 0; word < from.key_words; ++word) {
+      keys[i * from.key_words + word] = from.KeyOf(kept.rows[i])[word];
+    }
+  });
+}
+
+}  // namespace
+
+void CellIndex::Resize(Scratch& scratch, size_t capacity, Picked kept) {
+  Block cells(device_, budget_, capacity * sizeof(Cell));
+  Block keys(device_, budget_, capacity * key_words_ * sizeof(int64_t));
+  Gather(scratch, view(), kept, cells.as<Cell>(), keys.as<int64_t>());
+  cells_ = std::move(cells);
+  keys_ = std::move(keys);
+  count_ = kept.count;
+}
+
+}  // namespace headcount::HEADCOUNT_BACKEND

@@ -1,0 +1,198 @@
+// Batches to updates: hash the keys, resolve rows to cells, sort by cell, reduce by key.
+#include "engine/table/updates.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+namespace {
+
+// Finds or makes the device's copy of a batch's bytes.
+class Locator {
+ public:
+  Locator(Scratch& scratch, Staging* staging)
+      : scratch_(scratch),
+        staged_(staging != nullptr ? staging->memory() : std::span<char>()),
+        mirror_(staging != nullptr ? scratch->Staged(*staging) : nullptr) {}
+
+  void Move(Column& column) {
+    column.ForEachArray([&](const char*& bytes, size_t length) { Move(bytes, length); });
+  }
+
+ private:
+  void Move(const char*& bytes, size_t length) {
+    const size_t offset =
+        reinterpret_cast<uintptr_t>(bytes) - reinterpret_cast<uintptr_t>(staged_.data());
+    bytes = offset < staged_.size() ? mirror_ + offset : scratch_.View(std::span(bytes, length));
+  }
+
+  Scratch& scratch_;
+  std::span<char> staged_;
+  const char* mirror_;
+};
+
+// The rows of all tiles, side by side.
+struct RowColumns {
+  Token* tokens;
+  int64_t* keys;
+  uint8_t* skip;    // Only with times.
+  int64_t* values;  // Only with values.
+  uint8_t* has_value;
+};
+
+HEADCOUNT_DEVICE int64_t IntAt(const Column& column, size_t row) {
+  return column.form == Column::Form::kInt32 ? LoadInt<int32_t>(column.fixed, row)
+                                             : LoadInt<int64_t>(column.fixed, row);
+}
+
+HEADCOUNT_DEVICE int64_t LabelWord(const Column& column, size_t row) {
+  if (column.is_int()) return column.Has(row) ? IntAt(column, row) : kNullInt;
+  if (!column.Has(row)) return 0;
+  const size_t entry = column.form == Column::Form::kString
+                           ? row
+                           : LoadBytes(column.fixed + row * column.index_bytes, column.index_bytes);
+  return reinterpret_cast<const uint32_t*>(column.data)[entry];
+}
+
+void Expand(Scratch& scratch, const Tiles& tiles, const Schema& schema, RowColumns out) {
+  const uint32_t dimensions = schema.dimensions.size();
+  const uint32_t width = schema.key_words();
+  const int64_t window_seconds = schema.window_seconds;
+  scratch->ForEachTeam(tiles.count, TeamSize::kLarge, [=] HEADCOUNT_KERNEL(size_t t, Team team) {
+    const Tiles::Tile tile = tiles[t];
+    const size_t first = tile.part.first_row + tile.begin;
+    const size_t begin = tile.begin;
+
+    Token* tokens = out.tokens + first;
+    WithHasher(tile, [&](auto hash) {
+      team.ForEach(tile.rows, [=](size_t i) { tokens[i] = hash(i).token(); });
+    });
+    if (tile.columns[Tiles::kKeys].present != nullptr || tile.columns[Tiles::kKeys].is_text()) {
+      team.ForEach(tile.rows, [&](size_t i) {
+        if (!HasKey(tile, i)) tokens[i] = 0;
+      });
+    }
+
+    int64_t* keys = out.keys + first * width;
+    for (uint32_t d = 0; d < dimensions; ++d) {
+      const Column labels = tile.columns[Tiles::kLabels + d];
+      team.ForEach(tile.rows,
+                   [=](size_t i) { keys[i * width + d] = LabelWord(labels, begin + i); });
+    }
+
+    const Column times = tile.columns[Tiles::kTimes];
+    const Tiles::Part part = tile.part;
+    team.ForEach(window_seconds > 0 ? tile.rows : 0, [=](size_t i) {
+      const bool has_time = !times.absent() && times.Has(begin + i);
+      const int64_t time = has_time ? IntAt(times, begin + i) : 0;
+      const bool skip = has_time && (time < part.accepted.oldest || time > part.accepted.newest);
+      keys[i * width + dimensions] = has_time && !skip
+                                         ? FloorDivide(time, part.ticks_per_window) * window_seconds
+                                         : part.window_now;
+      if (out.skip != nullptr) out.skip[first + i] = skip ? 1 : 0;
+    });
+
+    const Column values = tile.columns[Tiles::kValues];
+    team.ForEach(out.values != nullptr ? tile.rows : 0, [=](size_t i) {
+      const bool has_value = !values.absent() && values.Has(begin + i);
+      out.has_value[first + i] = has_value ? 1 : 0;
+      out.values[first + i] = has_value ? IntAt(values, begin + i) : 0;
+    });
+  });
+}
+
+}  // namespace
+
+Tiles TileBatches(Scratch& scratch, TableState& state, std::span<const Batch> batches,
+                  Staging* staging) {
+  const int64_t window = state.schema.window_seconds;
+  const auto window_of = [&](const Batch& batch) {
+    return window == 0 ? 0 : FloorDivide(batch.now, window) * window;
+  };
+  Tiles tiles{};
+  tiles.part_count = batches.size();
+  tiles.columns_per_part = Tiles::kLabels + state.schema.dimensions.size();
+  tiles.only_window = window_of(batches.front());
+
+  Locator locator(scratch, staging);
+  std::vector<Tiles::Part> parts;
+  std::vector<Column> columns;
+  std::vector<uint32_t> numbers;
+  std::vector<std::pair<size_t, size_t>> numbered;  // A column, and where its numbers start.
+  for (const Batch& batch : batches) {
+    parts.push_back({tiles.count, tiles.rows, batch.rows(), window_of(batch),
+                     window * batch.ticks_per_second, AcceptedTicks(batch)});
+    tiles.count += (batch.rows() + Device::kTileRows - 1) / Device::kTileRows;
+    tiles.rows += batch.rows();
+    tiles.any_times |= !batch.times.absent();
+    tiles.any_values |= !batch.values.absent();
+    if (tiles.any_times || tiles.only_window != window_of(batch)) tiles.only_window.reset();
+
+    const size_t first = columns.size();
+    columns.insert(columns.end(), {batch.keys, batch.times, batch.values});
+    for (size_t d = 0; d < batch.labels.size(); ++d) {
+      Column& column = columns.emplace_back(batch.labels[d]);
+      if (!column.is_text()) continue;
+      numbered.emplace_back(columns.size() - 1, numbers.size());
+      for (size_t entry = 0; entry < column.entries; ++entry) {
+        numbers.push_back(state.dictionaries[d]->Intern(column.Entry(entry)));
+      }
+      column.offsets = column.data = nullptr;
+    }
+    for (size_t c = first; c < columns.size() && !batch.on_device; ++c) locator.Move(columns[c]);
+  }
+
+  const uint32_t* device_numbers = scratch.Copy(numbers);
+  for (const auto& [column, start] : numbered) {
+    columns[column].data = Column::Bytes(device_numbers + start);
+  }
+  tiles.parts = scratch.Copy(parts);
+  tiles.columns = scratch.Copy(columns);
+  return tiles;
+}
+
+Updates FromRows(Scratch& scratch, const TableState& state, const Tiles& tiles) {
+  if (tiles.rows > kMaxCells) {
+    throw Refusal{absl::InvalidArgumentError("one call adds at most 2^30 rows to several cells")};
+  }
+  const auto all_rows = static_cast<uint32_t>(tiles.rows);
+  Scratch temporary = scratch.Nested();
+  const RowColumns columns{temporary.Take<Token>(all_rows),
+                           scratch.Take<int64_t>(size_t{all_rows} * state.schema.key_words()),
+                           temporary.Take<uint8_t>(tiles.any_times ? all_rows : 0),
+                           temporary.Take<int64_t>(tiles.any_values ? all_rows : 0),
+                           temporary.Take<uint8_t>(tiles.any_values ? all_rows : 0)};
+  Expand(scratch, tiles, state.schema, columns);
+
+  Updates updates;
+  SortArrays<uint32_t> sorted = temporary.TakeSortArrays<uint32_t>(all_rows);
+  updates.fresh = state.index.Resolve(scratch, columns.keys, columns.skip, all_rows, sorted.keys);
+  const uint32_t skipped_cell = state.index.count() + updates.fresh.count;
+  scratch->ForEach(all_rows, [rows = sorted.values] HEADCOUNT_KERNEL(size_t i) { rows[i] = i; });
+  scratch->SortPairs(sorted, all_rows, BitWidth(skipped_cell - (tiles.any_times ? 0 : 1)));
+
+  const RunStarts runs = EncodeRuns<uint32_t>(scratch, sorted.keys, all_rows);
+  updates.count = runs.count;
+  updates.rows = all_rows;
+  if (tiles.any_times && scratch.Read(sorted.keys + all_rows - 1) == skipped_cell) {
+    updates.rows = scratch.Read(runs.offsets + --updates.count);
+  }
+  updates.offsets = runs.offsets;
+  updates.owners = runs.owners;
+
+  auto* cells = scratch.Take<uint32_t>(updates.count);
+  auto* tokens = scratch.Take<Token>(updates.rows);
+  scratch->ForEach(updates.rows, [=, count = updates.count] HEADCOUNT_KERNEL(size_t i) {
+    tokens[i] = columns.tokens[sorted.values[i]];
+    if (i < count) cells[i] = sorted.keys[runs.offsets[i]];
+  });
+  updates.cells = cells;
+  updates.tokens = tokens;
+
+  if (tiles.any_values) {
+    auto* totals = scratch.Take<Totals>(updates.count);
+    scratch->ReduceByKey({sorted.keys, sorted.values, runs.offsets, updates.rows, updates.count},
+                         columns.values, columns.has_value, totals);
+    updates.totals = totals;
+  }
+  return updates;
+}
+
+}  // namespace headcount::HEADCOUNT_BACKEND

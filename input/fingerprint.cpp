@@ -1,0 +1,57 @@
+#include "input/fingerprint.h"
+
+#include <memory>
+#include <vector>
+
+#include "common/status.h"
+#include "xxhash.h"
+
+namespace headcount::input {
+namespace {
+
+constexpr size_t kReadBytes = size_t{256} << 10;
+
+std::string Hex(XXH128_hash_t hash) {
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::string Digest(std::string_view bytes) { return Hex(XXH3_128bits(bytes.data(), bytes.size())); }
+
+}  // namespace
+
+Fingerprint::Fingerprint(const Options& options) {
+  Add(fmt::format("{} {} {} {} {}", options.key_columns.size(), options.dimensions.size(),
+                  static_cast<int>(options.key_type), options.value_decimals, options.skip_rows));
+  for (const std::string& column : options.key_columns) Add(column);
+  for (const Dimension& dimension : options.dimensions) {
+    Add(fmt::format("{} {}", static_cast<int>(dimension.type), dimension.name));
+  }
+  for (const std::string* text : {&options.delimiter, &options.time_column, &options.value_column,
+                                  &options.time_zone, &options.time_unit, &options.time_format}) {
+    Add(*text);
+  }
+}
+
+absl::Status Fingerprint::AddFile(const File& file, Format format, const Heartbeat& heartbeat) {
+  Add(fmt::to_string(static_cast<int>(format)));
+  if (!file.regular) return absl::OkStatus();
+  HEADCOUNT_ASSIGN(const auto source, OpenStored(file, heartbeat));
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(),
+                                                                       XXH3_freeState);
+  if (XXH3_128bits_reset(state.get()) != XXH_OK) {
+    return absl::ResourceExhaustedError("xxHash has no memory");
+  }
+  std::vector<char> buffer(kReadBytes);
+  while (true) {
+    HEADCOUNT_ASSIGN(const size_t bytes, source->Read(buffer));
+    if (bytes == 0) break;
+    XXH3_128bits_update(state.get(), buffer.data(), bytes);
+  }
+  Add(Hex(XXH3_128bits_digest(state.get())));
+  return absl::OkStatus();
+}
+
+// Chaining keeps ("ab", "c") apart from ("a", "bc").
+void Fingerprint::Add(std::string_view bytes) { text_ = Digest(text_ + Digest(bytes)); }
+
+}  // namespace headcount::input

@@ -1,0 +1,148 @@
+#include "input/header.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "common/status.h"
+#include "common/text.h"
+
+namespace headcount::input {
+namespace {
+
+constexpr uint64_t kMaxTitleLines = 30;
+
+absl::string_view Trimmed(std::string_view text) {
+  return absl::StripAsciiWhitespace(absl::string_view(text.data(), text.size()));
+}
+
+// A row that might be the header.
+struct Candidate {
+  Header header;
+  size_t filled = 0;                 // Fields that are not blank.
+  std::vector<std::string> missing;  // Wanted names that it lacks.
+  absl::Status ambiguity;
+
+  // For the error, the likeliest header has the most wanted names, and then the most names.
+  auto rank() const { return std::tuple(header.columns.size(), filled); }
+};
+
+void Locate(const std::string& wanted, const LineReader& lines, Candidate& candidate) {
+  const std::vector<std::string>& names = candidate.header.names;
+  for (const Match match : {Match::kExact, Match::kLoose}) {
+    const auto matches = [&](const std::string& name) { return MatchName(name, wanted) == match; };
+    const auto first = std::ranges::find_if(names, matches);
+    if (first == names.end()) continue;
+    candidate.header.columns.push_back(static_cast<size_t>(first - names.begin()));
+    if (const auto second = std::find_if(first + 1, names.end(), matches); second != names.end()) {
+      candidate.ambiguity = Invalid("{}, line {}: columns {} and {} are both named {}; rename one",
+                                    lines.name(), lines.first_line(), first - names.begin() + 1,
+                                    second - names.begin() + 1, Quoted(wanted));
+    }
+    return;
+  }
+  candidate.missing.push_back(wanted);
+}
+
+Candidate Examine(LineReader& lines, Delimiter delimiter, std::span<const std::string> wanted) {
+  Candidate candidate;
+  Header& header = candidate.header;
+  header.delimiter = delimiter;
+  CsvSplitter splitter(delimiter);
+  if (splitter.Split(lines) == CsvSplitter::Result::kRow) {
+    header.text = WithoutLineEnd(lines.row());
+    for (size_t i = 0; i < std::min(splitter.size(), CsvSplitter::kMaxColumns); ++i) {
+      header.names.emplace_back(splitter.field(i));
+      if (!IsBlank(splitter.field(i))) ++candidate.filled;
+    }
+  }
+  for (const std::string& name : wanted) Locate(name, lines, candidate);
+  return candidate;
+}
+
+absl::Status NoHeader(const std::string& file, const Candidate& best, std::string_view first_line) {
+  if (first_line.starts_with('{') || first_line.starts_with("[{") || first_line == "[") {
+    return Invalid("{} has no column {}: it looks like JSON, which needs --format jsonl", file,
+                   ListNames(best.missing));
+  }
+  if (first_line.find('\0') != std::string_view::npos) {
+    return Invalid(
+        "{} has NUL bytes where its header should be, as UTF-16 and binary files do; "
+        "save it as CSV in UTF-8",
+        file);
+  }
+  if (best.header.names.empty()) {
+    return Invalid("{} has no header: the quotes in {} do not enclose whole fields", file,
+                   Quoted(first_line));
+  }
+  std::string_view advice;
+  if (!IsUtf8(best.header.text)) {
+    advice = ". The header is not UTF-8; save the file as UTF-8";
+  } else if (best.header.columns.empty() && best.header.names.size() == 1) {
+    advice = ". Give --delimiter if that is several columns, or --format lines if it is a key";
+  } else if (best.header.columns.empty()) {
+    advice = ". If those are data, add a first line that names the columns";
+  }
+  return Invalid("{} has no column {}; it has {}{}", file, ListNames(best.missing),
+                 ListNames(best.header.names), advice);
+}
+
+}  // namespace
+
+absl::StatusOr<Header> FindHeader(LineReader& lines, std::span<const Delimiter> delimiters,
+                                  std::span<const std::string> wanted) {
+  Candidate best;
+  best.missing.assign(wanted.begin(), wanted.end());
+  std::string first_line;
+  // For each delimiter, the most fields in a row since the last blank line.
+  std::vector<size_t> widest(delimiters.size());
+  for (uint64_t titles = 0; titles <= kMaxTitleLines && lines.NextRow();) {
+    if (lines.too_long()) {
+      return Invalid("{}, line {}: the line is longer than {}", lines.name(), lines.first_line(),
+                     FormatBytes(kMaxRowBytes));
+    }
+    if (IsBlank(lines.line())) {
+      std::ranges::fill(widest, 0);
+      continue;
+    }
+    if (titles++ == 0) first_line = WithoutLineEnd(lines.line());
+    for (size_t i = 0; i < delimiters.size(); ++i) {
+      Candidate candidate = Examine(lines, delimiters[i], wanted);
+      HEADCOUNT_TRY(lines.status());
+      if (candidate.missing.empty()) {
+        HEADCOUNT_TRY(candidate.ambiguity);
+        if (widest[i] < candidate.filled) return std::move(candidate.header);
+        // Under rows as wide as itself, it may be data that happens to hold the names.
+        return Invalid(
+            "{}. Line {} has that name, but the lines above it look like rows; if they are a "
+            "title, remove them or put a blank line below them",
+            Message(NoHeader(lines.name(), best, first_line)), lines.first_line());
+      }
+      widest[i] = std::max(widest[i], candidate.filled);
+      if (candidate.rank() > best.rank()) best = std::move(candidate);
+      lines.Unwind();
+    }
+  }
+  HEADCOUNT_TRY(lines.status());
+  if (first_line.empty()) return Header{};
+  return NoHeader(lines.name(), best, first_line);
+}
+
+Match MatchName(std::string_view name, std::string_view wanted) {
+  if (name == wanted) return Match::kExact;
+  return absl::EqualsIgnoreCase(Trimmed(name), Trimmed(wanted)) ? Match::kLoose : Match::kNone;
+}
+
+std::string ListNames(std::span<const std::string> names) {
+  constexpr size_t kMostListed = 20;
+  std::string list;
+  for (const std::string& name : names.first(std::min(names.size(), kMostListed))) {
+    list += (list.empty() ? "" : ", ") + Quoted(name);
+  }
+  if (names.size() > kMostListed) list += fmt::format(" and {} more", names.size() - kMostListed);
+  return list;
+}
+
+}  // namespace headcount::input

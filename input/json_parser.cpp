@@ -1,0 +1,165 @@
+// The rows of JSON Lines. simdjson's On-Demand interface gives a number's text as it was written.
+#include <algorithm>
+#include <utility>
+
+#include "common/status.h"
+#include "common/text.h"
+#include "input/header.h"
+#include "input/row_parser.h"
+#include "simdjson.h"
+
+namespace headcount::input {
+namespace {
+
+namespace json = simdjson::ondemand;
+
+// Names are remembered only to be listed in a message.
+constexpr size_t kMostNamesKept = 20;
+constexpr std::string_view kBadValue =
+    "the value is not valid JSON; text needs quotes, and NaN or a missing value is null";
+
+class JsonParser final : public RowParser {
+ public:
+  JsonParser(LineReader lines, const std::vector<std::string>& wanted)
+      : RowParser(std::move(lines), wanted.size()),
+        wanted_(wanted),
+        unseen_(wanted),
+        matches_(wanted.size()) {}
+
+  bool HasAllColumns() const override { return unseen_.empty(); }
+
+  absl::Status CheckColumns(std::span<const std::string> columns) const override {
+    std::vector<std::string> missing;
+    for (const std::string& column : columns) {
+      if (std::ranges::find(unseen_, column) != unseen_.end()) missing.push_back(column);
+    }
+    if (missing.empty() || !any_object_) return absl::OkStatus();
+    return Invalid(
+        "{} has no row with the field {}{}. If it is meant to be missing, give it as null in the "
+        "first row",
+        lines_.name(), ListNames(missing),
+        names_.empty() ? "" : "; its rows have " + ListNames(names_));
+  }
+
+ private:
+  absl::StatusOr<bool> Parse() override {
+    const std::string_view line = text();
+    if (line[line.find_first_not_of(" \t")] == '[' && !any_object_) {
+      return Describe({"",
+                       "this is a JSON array, and JSON Lines has one object on each line; "
+                       "convert it with jq -c '.[]'"});
+    }
+    std::ranges::fill(fields_, std::string_view());
+    std::ranges::fill(matches_, Match::kNone);
+    const simdjson::error_code error = ReadRow(line);
+    if (error == simdjson::SUCCESS) {
+      any_object_ = true;
+    } else if (error == simdjson::UTF8_ERROR) {
+      fault_ = {"", "the line is not UTF-8, as JSON must be; save the file as UTF-8"};
+    } else if (!fault_) {
+      fault_ = {"", fmt::format("{} is not one whole, valid JSON object; JSON Lines has one on "
+                                "each line, with no comma after it",
+                                Quoted(line))};
+    }
+    return true;
+  }
+
+  simdjson::error_code ReadRow(std::string_view line) {
+    padded_.assign(line).append(simdjson::SIMDJSON_PADDING, ' ');
+    json::document document;
+    SIMDJSON_TRY(parser_.iterate(padded_.data(), line.size(), padded_.size()).get(document));
+    json::object object;
+    SIMDJSON_TRY(document.get_object().get(object));
+    SIMDJSON_TRY(ReadObject(object, ""));
+    const bool at_end = document.current_location().error() == simdjson::OUT_OF_BOUNDS;
+    return at_end ? simdjson::SUCCESS : simdjson::TAPE_ERROR;
+  }
+
+  // `prefix` is the object's path, such as "user.".
+  simdjson::error_code ReadObject(json::object& object, const std::string& prefix) {
+    std::string path;
+    for (auto member : object) {
+      std::string_view name;
+      SIMDJSON_TRY(member.unescaped_key().get(name));
+      if (!prefix.empty()) name = path.assign(prefix).append(name);
+      json::value value;
+      SIMDJSON_TRY(member.value().get(value));
+      if (ReadMember(name, value) != simdjson::SUCCESS) {
+        if (!fault_) fault_ = {std::string(name), std::string(kBadValue)};
+        return simdjson::TAPE_ERROR;
+      }
+    }
+    return simdjson::SUCCESS;
+  }
+
+  simdjson::error_code ReadMember(std::string_view name, json::value& value) {
+    if (!unseen_.empty()) Remember(name);
+    json::json_type type{};
+    SIMDJSON_TRY(value.type().get(type));
+    std::optional<std::string_view> text;  // A value can be read only once.
+    for (size_t i = 0; i < wanted_.size(); ++i) {
+      const Match match = MatchName(name, wanted_[i]);
+      if (match == Match::kNone || match < matches_[i]) continue;
+      if (std::exchange(matches_[i], match) == match) {
+        fault_ = {wanted_[i], "the row has this field twice; remove one"};
+      } else if (type == json::json_type::object) {
+        fault_ = {wanted_[i], fmt::format("this is an object; name a field within it, as in {}",
+                                          Quoted(wanted_[i] + ".id"))};
+      } else if (type == json::json_type::array) {
+        fault_ = {wanted_[i], "this is an array; write a row for each of its elements"};
+      } else {
+        if (!text && ReadScalar(value, type, text.emplace()) != simdjson::SUCCESS) {
+          return simdjson::TAPE_ERROR;
+        }
+        fields_[i] = *text;
+      }
+    }
+    if (type != json::json_type::object || !LeadsToWanted(name)) return simdjson::SUCCESS;
+    json::object inner;
+    SIMDJSON_TRY(value.get_object().get(inner));
+    return ReadObject(inner, std::string(name) + '.');
+  }
+
+  static simdjson::error_code ReadScalar(json::value& value, json::json_type type,
+                                         std::string_view& text) {
+    if (type == json::json_type::string) return value.get_string().get(text);
+    text = value.raw_json_token();
+    text = text.substr(0, text.find_last_not_of(" \t") + 1);
+    if (type == json::json_type::number) return value.get_double().error();  // Only as a check.
+    if (type == json::json_type::boolean) return value.get_bool().error();
+    return std::exchange(text, {}) == "null" ? simdjson::SUCCESS : simdjson::N_ATOM_ERROR;
+  }
+
+  bool LeadsToWanted(std::string_view name) const {
+    return std::ranges::any_of(wanted_, [name](std::string_view wanted) {
+      return wanted.size() > name.size() && wanted[name.size()] == '.' &&
+             MatchName(name, wanted.substr(0, name.size())) != Match::kNone;
+    });
+  }
+
+  void Remember(std::string_view name) {
+    std::erase_if(unseen_, [name](const std::string& wanted) {
+      return MatchName(name, wanted) != Match::kNone;
+    });
+    if (names_.size() < kMostNamesKept && name.size() <= kMaxNameBytes &&
+        std::ranges::find(names_, name) == names_.end()) {
+      names_.emplace_back(name);
+    }
+  }
+
+  const std::vector<std::string>& wanted_;
+  std::vector<std::string> unseen_;
+  std::vector<std::string> names_;
+  std::vector<Match> matches_;  // How well this row has matched each wanted name so far.
+  bool any_object_ = false;
+  std::string padded_;
+  json::parser parser_;
+};
+
+}  // namespace
+
+std::unique_ptr<RowParser> MakeJsonParser(LineReader lines, const Layout& layout) {
+  return std::make_unique<JsonParser>(std::move(lines), layout.wanted);
+}
+
+}  // namespace headcount::input

@@ -1,0 +1,78 @@
+// Cuts text into lines, which end with LF, CRLF or CR, and holds the lines of one row.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "common/limits.h"
+#include "input/byte_source.h"
+
+namespace headcount::input {
+
+// Bounds the memory that an endless line or an unclosed quote can take.
+inline constexpr size_t kMaxRowBytes = kMaxMessageBytes;
+
+// The byte-order mark, which is dropped from the start of the text.
+inline constexpr std::string_view kBom = "\xef\xbb\xbf";
+
+class LineReader {
+ public:
+  // `name` is the file's, for messages.
+  LineReader(std::string name, std::unique_ptr<ByteSource> source)
+      : name_(std::move(name)), source_(std::move(source)) {}
+
+  // Starts a row with the next line. False at the end of the text, or if status() is an error.
+  bool NextRow();
+  // Adds the next line to the row. False as above, or if the row would grow too long.
+  bool Extend();
+  // Takes the row back to its first line, so that the others are read again.
+  void Unwind();
+
+  // The row's last line, with its line end. Views last until the next call above.
+  std::string_view line() const { return {buffer_.data() + line_, next_ - line_}; }
+  std::string_view row() const { return {buffer_.data() + row_, next_ - row_}; }
+  // The row's first line passes kMaxRowBytes, and only its start is held.
+  bool too_long() const { return too_long_; }
+  uint64_t first_line() const { return first_line_; }
+  uint64_t last_line() const { return last_line_; }
+  const std::string& name() const { return name_; }
+  const absl::Status& status() const { return status_; }
+
+ private:
+  enum class Found : uint8_t { kLine, kTooLong, kNothing };
+
+  Found FindLine(size_t& end);
+  size_t Find(char byte, size_t& from);
+  void Fill();
+  bool PassLongLine();
+  bool ReadSignature();
+
+  std::string name_;
+  std::unique_ptr<ByteSource> source_;
+  absl::Status status_;
+  bool ended_ = false;
+  bool too_long_ = false;
+  uint64_t first_line_ = 0;
+  uint64_t last_line_ = 0;
+  size_t first_line_bytes_ = 0;
+
+  std::vector<char> buffer_;
+  // Offsets in `buffer_`, in ascending order.
+  size_t row_ = 0;
+  size_t line_ = 0;
+  size_t next_ = 0;
+  size_t filled_ = 0;
+  // How far the searches for each line end have come, so that no byte is searched twice.
+  size_t next_lf_ = 0;
+  size_t next_cr_ = 0;
+};
+
+std::string_view WithoutLineEnd(std::string_view line);
+// Whether `line` has nothing but white space and `filler`.
+bool IsBlank(std::string_view line, char filler = ' ');
+
+}  // namespace headcount::input

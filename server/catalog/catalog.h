@@ -1,0 +1,105 @@
+// Everything that one store holds, and the one way in which it changes: a record, which takes
+// effect in memory and goes to the log in the same order.
+#pragma once
+
+#include <map>
+#include <shared_mutex>
+
+#include "common/fair_mutex.h"
+#include "headcount/internal/store.pb.h"
+#include "server/catalog/counter.h"
+#include "server/storage/log.h"
+
+namespace headcount::server {
+
+// Polled during a wait; an error ends it.
+using Interrupted = std::function<absl::Status()>;
+
+inline Interrupted Until(std::stop_token stop) {
+  return [stop = std::move(stop)] {
+    return stop.stop_requested() ? absl::CancelledError("the server is stopping")
+                                 : absl::OkStatus();
+  };
+}
+
+class Catalog {
+ public:
+  // With no directory, nothing is kept.
+  static absl::StatusOr<std::unique_ptr<Catalog>> Open(Engine& engine, const Clock& clock,
+                                                       std::unique_ptr<Directory> directory);
+
+  Engine& engine() const { return engine_; }
+  const Clock& clock() const { return clock_; }
+  Log* log() const { return log_.get(); }
+  uint64_t store() const { return store_; }
+
+  // An incarnation of 0 matches any.
+  absl::StatusOr<std::shared_ptr<Counter>> Find(std::string_view name,
+                                                uint64_t incarnation = 0) const;
+  absl::StatusOr<std::shared_ptr<Counter>> Find(uint64_t incarnation) const;
+  std::vector<std::shared_ptr<Counter>> counters() const;  // In order of name.
+  size_t counter_count() const;
+  size_t producer_count() const { return producer_count_; }
+
+  std::optional<internal::Reply> FindReply(const std::string& key) const;
+  size_t reply_count() const;
+
+  // UNAVAILABLE while the disk is failing.
+  absl::Status Writable() const;
+
+  // Held from the first look at what a record depends on until it is committed.
+  FairMutex& order() { return order_; }
+  // Needs the order. Applies the record and adds `cells` to its counter, or else changes nothing.
+  // The record's reply is told what became of cells.
+  absl::Status Commit(internal::Record& record, std::span<const Fragment> cells = {});
+  // The same for the record of some batches, which have made these `changes` to the table.
+  void CommitBatches(internal::Record& record, std::vector<Fragment> changes,
+                     Log::Committed committed);
+  // Waits until all that has been committed is on disk. The order must not be held.
+  absl::Status AwaitDurable(const Interrupted& interrupted);
+
+  // Needs the order. Records that rebuild everything but the cells.
+  std::vector<internal::Record> Records() const;
+  void ForgetRepliesBefore(int64_t time);
+
+  // Whether cells have been removed since the last call.
+  bool TakeRemovals() { return has_removals_.exchange(false); }
+
+ private:
+  Catalog(Engine& engine, const Clock& clock) : engine_(engine), clock_(clock) {}
+
+  // What a record does, when it is new and when it is replayed. The log's cells have absolute
+  // totals and cannot be refused. A new record appends such cells to `changes`.
+  absl::Status Apply(internal::Record& record, std::span<const Fragment> cells, bool is_replay,
+                     std::vector<Fragment>* changes);
+  // One that the record creates is not yet known to others.
+  absl::StatusOr<std::shared_ptr<Counter>> CounterOf(const internal::Record& record) const;
+  void ApplySettings(const std::shared_ptr<Counter>& counter,
+                     const internal::StoredCounter& stored);
+  void ApplyProducer(Counter& counter, const internal::StoredProducer& stored);
+
+  Engine& engine_;
+  const Clock& clock_;
+  uint64_t store_ = 0;
+  FairMutex order_;
+  std::atomic<size_t> producer_count_ = 0;
+  std::atomic<bool> has_removals_ = false;
+
+  mutable std::shared_mutex mutex_;
+  std::map<std::string, std::shared_ptr<Counter>, std::less<>> by_name_;
+  absl::flat_hash_map<uint64_t, std::shared_ptr<Counter>> by_incarnation_;
+  std::deque<internal::Reply> replies_;  // Oldest first.
+  absl::flat_hash_map<std::string, const internal::Reply*> replies_by_key_;
+
+  std::unique_ptr<Log> log_;
+};
+
+// A record about a counter, which says nothing yet.
+internal::Record Naming(uint64_t incarnation);
+// With its usage.
+v1::Counter Describe(const Counter& counter);
+internal::StoredCounter Stored(const Counter& counter);
+void AddRanges(const std::vector<Positions>& ranges,
+               google::protobuf::RepeatedPtrField<v1::Range>& to);
+
+}  // namespace headcount::server

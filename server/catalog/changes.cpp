@@ -1,0 +1,228 @@
+#include "server/catalog/changes.h"
+
+#include "absl/strings/ascii.h"
+#include "common/id.h"
+#include "common/status.h"
+#include "engine/datasketches.h"
+#include "server/catalog/merging.h"
+#include "server/convert.h"
+#include "server/limits.h"
+
+namespace headcount::server {
+namespace {
+
+using internal::Change;
+
+absl::Status CheckRetention(int64_t seconds, const Schema& schema) {
+  if (seconds != 0 && !schema.windowed()) return Invalid("retain: it needs a window");
+  if (seconds < 0 || seconds > kMaxRetainSeconds) {
+    return Invalid("retain: it must be from 0 to {}", FormatSeconds(kMaxRetainSeconds));
+  }
+  return absl::OkStatus();
+}
+
+// Empty if the reply is not to be remembered.
+std::string ReplyKey(const Change& change) {
+  if (change.request_id().empty()) return "";
+  return fmt::format("{}:{}", static_cast<int>(change.request_case()), change.request_id());
+}
+
+// One change on its way into a record.
+class Changer {
+ public:
+  Changer(Catalog& catalog, const Change& change) : catalog_(catalog), change_(change) {}
+
+  absl::StatusOr<internal::Reply> Run() {
+    HEADCOUNT_TRY(catalog_.Writable());
+    // Reading a merge's sources can take long, and ingest goes on meanwhile.
+    std::optional<MergePlan> plan;
+    if (change_.has_merge()) {
+      HEADCOUNT_ASSIGN(plan, PlanMerge(catalog_, change_.merge(), now_));
+    }
+    const std::lock_guard lock(catalog_.order());
+    HEADCOUNT_TRY(plan ? Merge(*plan) : Dispatch());
+    reply_.set_key(ReplyKey(change_));
+    reply_.set_time(now_);
+    HEADCOUNT_TRY(catalog_.Commit(record_, cells_));
+    return reply_;
+  }
+
+ private:
+  absl::Status Dispatch() {
+    switch (change_.request_case()) {
+      case Change::kCreate:
+        return Create(change_.create());
+      case Change::kAlter:
+        return Alter(change_.alter());
+      case Change::kDrop:
+        record_.set_drop(true);
+        return Touch(change_.drop().name(), change_.drop().incarnation());
+      case Change::kErase:
+        return Delete(change_.erase());
+      case Change::kImportSketch:
+        return Import(change_.import_sketch());
+      default:
+        return absl::UnimplementedError("this release does not know that kind of change");
+    }
+  }
+
+  // Makes an existing counter the one that the record is about.
+  absl::Status Touch(const std::string& name, uint64_t incarnation) {
+    HEADCOUNT_ASSIGN(counter_, catalog_.Find(name, incarnation));
+    record_.set_incarnation(counter_->incarnation);
+    return absl::OkStatus();
+  }
+
+  absl::Status Found(const std::string& name, const Schema& schema) {
+    const auto is_allowed = [](char c) {
+      return absl::ascii_isalnum(c) || c == '_' || c == '-' || c == '.';
+    };
+    if (name.empty() || name.size() > kMaxNameBytes || name[0] == '-' || name[0] == '.' ||
+        !std::ranges::all_of(name, is_allowed)) {
+      return Invalid(
+          "name: {} must be 1 to {} letters, digits, '_', '-' and '.', not starting with '-' or "
+          "'.'",
+          Quoted(name), kMaxNameBytes);
+    }
+    if (catalog_.counter_count() >= kMaxCounters) {
+      return Error(absl::StatusCode::kResourceExhausted, "a server holds at most {} counters",
+                   kMaxCounters);
+    }
+    record_.set_incarnation(NewId());
+    settings().set_name(name);
+    settings().set_incarnation(record_.incarnation());
+    *settings().mutable_schema() = ToProto(schema);
+    return absl::OkStatus();
+  }
+
+  v1::Counter& settings() { return *record_.mutable_counter()->mutable_counter(); }
+
+  absl::Status Create(const v1::CreateCounterRequest& request) {
+    HEADCOUNT_ASSIGN(const Schema schema, FromProto(request.schema()));
+    HEADCOUNT_TRY(CheckRetention(request.retain_seconds(), schema));
+    if (const auto existing = catalog_.Find(request.name()); existing.ok()) {
+      *reply_.mutable_counter() = Describe(**existing);
+      if ((*existing)->schema() == schema) return absl::OkStatus();
+      return Error(absl::StatusCode::kAlreadyExists, "the counter {} exists with another schema",
+                   Quoted(request.name()));
+    }
+    HEADCOUNT_TRY(Found(request.name(), schema));
+    settings().set_retain_seconds(request.retain_seconds());
+    settings().set_memory_limit(request.memory_limit());
+    *reply_.mutable_counter() = settings();
+    return absl::OkStatus();
+  }
+
+  absl::Status Alter(const v1::AlterCounterRequest& request) {
+    HEADCOUNT_TRY(Touch(request.name(), request.incarnation()));
+    *record_.mutable_counter() = Stored(*counter_);
+    if (request.has_retain_seconds()) {
+      HEADCOUNT_TRY(CheckRetention(request.retain_seconds(), counter_->schema()));
+      // A longer retention must not bring back what queries had stopped seeing.
+      counter_->swept_before = Span().start;
+      HEADCOUNT_TRY(Expire(catalog_, *counter_, now_));
+      if (const int64_t whole = counter_->WholeFrom(now_); whole != Span().start) {
+        record_.mutable_counter()->set_expired_before(whole);
+      }
+      settings().set_retain_seconds(request.retain_seconds());
+    }
+    if (request.has_memory_limit()) settings().set_memory_limit(request.memory_limit());
+    *reply_.mutable_counter() = settings();
+    *reply_.mutable_counter()->mutable_usage() = Describe(*counter_).usage();
+    return absl::OkStatus();
+  }
+
+  absl::Status Delete(const v1::DeleteRequest& request) {
+    HEADCOUNT_TRY(Touch(request.counter(), request.incarnation()));
+    HEADCOUNT_ASSIGN(const Selection selection,
+                     FromProto(request.selection(), counter_->schema().window_seconds, now_));
+    if (selection.where.empty() && selection.range == Span()) {
+      return Invalid("selection: a delete needs one; to remove everything, drop the counter");
+    }
+    *record_.mutable_erase() = ToProto(selection);
+    return absl::OkStatus();
+  }
+
+  absl::Status Merge(MergePlan& plan) {
+    const v1::MergeRequest& request = change_.merge();
+    HEADCOUNT_TRY(plan.creates_target ? Found(request.target(), plan.target_schema)
+                                      : Touch(request.target(), 0));
+    if (request.replace()) *record_.mutable_erase() = ToProto(plan.selection);
+    cells_ = std::move(plan.fragments);
+    return absl::OkStatus();
+  }
+
+  absl::Status Import(const v1::ImportRequest& request) {
+    HEADCOUNT_TRY(Touch(request.counter(), request.incarnation()));
+    if (catalog_.reply_count() >= kMaxRememberedRequests && !change_.request_id().empty()) {
+      return Error(absl::StatusCode::kResourceExhausted,
+                   "request_id: a server remembers at most {} a day", kMaxRememberedRequests);
+    }
+    const Schema& schema = counter_->schema();
+    HEADCOUNT_ASSIGN(Fragment fragment, FromDataSketch(request.sketch(), schema));
+    for (const auto& [name, label] : request.labels()) HEADCOUNT_TRY(schema.Find(name).status());
+    for (uint32_t d = 0; d < schema.dimensions.size(); ++d) {
+      const Dimension& dimension = schema.dimensions[d];
+      const auto given = request.labels().find(dimension.name);
+      HEADCOUNT_ASSIGN(
+          const Label label,
+          Conform(given == request.labels().end() ? Label() : FromProto(given->second), dimension));
+      int64_t& word = fragment.columns().key(0, d);
+      word = dimension.type == LabelType::kInt ? kNullInt : 0;
+      if (const auto* number = std::get_if<int64_t>(&label)) word = *number;
+      if (const auto* text = std::get_if<std::string>(&label)) {
+        fragment.labels[d] = {*text};
+        word = 1;
+      }
+    }
+    if (request.has_time()) HEADCOUNT_TRY(CheckBoundary(0, schema.window_seconds, "time"));
+    if (schema.windowed()) {
+      HEADCOUNT_ASSIGN(const int64_t time,
+                       request.has_time() ? SecondsOf(request.time(), "time") : now_);
+      if (time < counter_->RetainedFrom(now_) || time > now_ + kFutureSeconds) {
+        return Invalid("time: it is older than the counter's retention, or over a day ahead");
+      }
+      fragment.columns().key(0, schema.dimensions.size()) =
+          FloorDivide(time, schema.window_seconds) * schema.window_seconds;
+    }
+    cells_.push_back(std::move(fragment));
+    return absl::OkStatus();
+  }
+
+  Catalog& catalog_;
+  const Change& change_;
+  const int64_t now_ = catalog_.clock().Now();
+  std::shared_ptr<Counter> counter_;
+  internal::Record record_;
+  std::vector<Fragment> cells_;
+  internal::Reply& reply_ = *record_.add_replies();
+};
+
+}  // namespace
+
+absl::StatusOr<internal::Reply> Changes::Submit(const Change& change,
+                                                const Interrupted& interrupted) {
+  if (change.request_id().size() > kMaxRequestIdBytes) {
+    return Invalid("request_id: it has at most {} bytes", kMaxRequestIdBytes);
+  }
+  std::unique_lock lock(mutex_);
+  std::optional<internal::Reply> reply = catalog_.FindReply(ReplyKey(change));
+  if (!reply) {
+    HEADCOUNT_ASSIGN(reply, Changer(catalog_, change).Run());
+  }
+  lock.unlock();  // So that many share one sync.
+  HEADCOUNT_TRY(catalog_.AwaitDurable(interrupted));
+  return *std::move(reply);
+}
+
+absl::Status Expire(Catalog& catalog, Counter& counter, int64_t now) {
+  const Selection expired{.range = {.end = counter.RetainedFrom(now)}};
+  if (counter.is_dropped || expired.range.end <= counter.swept_before) return absl::OkStatus();
+  internal::Record record = Naming(counter.incarnation);
+  *record.mutable_erase() = ToProto(expired);
+  HEADCOUNT_TRY(catalog.Commit(record));
+  counter.swept_before = expired.range.end;
+  return absl::OkStatus();
+}
+
+}  // namespace headcount::server

@@ -1,0 +1,87 @@
+#include "server/catalog/merging.h"
+
+#include "common/status.h"
+#include "server/convert.h"
+
+namespace headcount::server {
+namespace {
+
+absl::Status CheckSource(const Counter& source, const Schema& target) {
+  const Schema& schema = source.schema();
+  if (schema.key_type != target.key_type) {
+    return Invalid("sources: {} has {} keys, but the target has {} keys", Quoted(source.name),
+                   Name(schema.key_type), Name(target.key_type));
+  }
+  if (target.value_decimals && schema.value_decimals != target.value_decimals) {
+    return Invalid("sources: {} lacks the target's values with {} decimals", Quoted(source.name),
+                   *target.value_decimals);
+  }
+  for (const Dimension& dimension : target.dimensions) {
+    if (std::ranges::count(schema.dimensions, dimension) > 0) continue;
+    return Invalid("sources: {} lacks the target's dimension {}, or has it with another type",
+                   Quoted(source.name), Quoted(dimension.name));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeRequest& request,
+                                    int64_t now) {
+  const auto& incarnations = request.source_incarnations();
+  if (request.sources().empty()) return Invalid("sources: name at least one counter");
+  if (!incarnations.empty() && incarnations.size() != request.sources_size()) {
+    return Invalid("source_incarnations: give none, or one for each source");
+  }
+  std::vector<std::shared_ptr<Counter>> sources;
+  int64_t window = 0;
+  for (int i = 0; i < request.sources_size(); ++i) {
+    if (request.sources(i) == request.target()) {
+      return Invalid("sources: {} is the target, and would double its own totals",
+                     Quoted(request.target()));
+    }
+    HEADCOUNT_ASSIGN(sources.emplace_back(),
+                     catalog.Find(request.sources(i), incarnations.empty() ? 0 : incarnations[i]));
+    window = std::max(window, sources.back()->schema().window_seconds);
+  }
+  const auto target = catalog.Find(request.target(), request.target_incarnation());
+  if (request.target_incarnation() != 0) HEADCOUNT_TRY(target.status());
+
+  MergePlan plan{!target.ok(), (target.ok() ? *target : sources.front())->schema()};
+  const Schema& schema = plan.target_schema;
+  HEADCOUNT_ASSIGN(plan.selection,
+                   FromProto(request.selection(), std::max(window, schema.window_seconds), now));
+  if (request.replace()) {
+    if (const absl::Status fits = plan.selection.Check(schema); !fits.ok()) {
+      return Invalid("replace: the selection must suit the target too: {}", Message(fits));
+    }
+  }
+
+  ExtractQuery query;
+  query.side.selection = plan.selection;
+  query.window_seconds = schema.window_seconds;
+  query.max_precision = schema.precision;
+  for (const Dimension& dimension : schema.dimensions) query.by.push_back(dimension.name);
+  const int64_t kept_from = target.ok() ? (*target)->RetainedFrom(now) : Span().start;
+  for (const auto& source : sources) {
+    HEADCOUNT_TRY(CheckSource(*source, schema));
+    if (request.replace() &&
+        std::max(plan.selection.range.start, kept_from) < source->WholeFrom(now)) {
+      return Invalid(
+          "replace: the selection reaches back past the retention of {}, so the target would lose "
+          "what that no longer holds; give a later start",
+          Quoted(source->name));
+    }
+    query.side.sources.push_back({source->table, std::max(source->RetainedFrom(now), kept_from)});
+  }
+
+  HEADCOUNT_TRY(catalog.engine().Extract(query, [&](Fragment fragment) {
+    fragment.has_values = schema.value_decimals.has_value();
+    fragment.words.resize(fragment.cells * fragment.columns().columns());
+    plan.fragments.push_back(std::move(fragment));
+    return absl::OkStatus();
+  }));
+  return plan;
+}
+
+}  // namespace headcount::server

@@ -1,0 +1,140 @@
+#include "server/ingest/applier.h"
+
+#include "common/status.h"
+#include "server/limits.h"
+
+namespace headcount::server {
+namespace {
+
+// Each answer is a write to a socket, so many are spread over threads.
+constexpr size_t kAnswersPerTask = 16;
+
+}  // namespace
+
+void Applier::Apply(std::vector<CheckedBatch> batches, Staging& staging) {
+  const auto counter = [](const CheckedBatch& checked) { return checked.counter.get(); };
+  if (!std::ranges::is_sorted(batches, {}, counter)) {
+    std::ranges::stable_sort(batches, {}, counter);
+  }
+  for (Batches rest = batches; !rest.empty();) rest = rest.subspan(ApplyGroup(rest, staging));
+}
+
+size_t Applier::ApplyGroup(Batches batches, Staging& staging) {
+  const std::shared_ptr<Counter> counter = batches.front().counter;
+  const SteadyClock::time_point start = SteadyClock::now();
+  const std::lock_guard lock(catalog_.order());
+  absl::Status status = catalog_.Writable();
+  if (counter->is_dropped) status = absl::NotFoundError("the counter was dropped");
+
+  std::vector<CheckedBatch*> fresh;
+  absl::flat_hash_map<uint64_t, RangeSet> claimed;
+  size_t count = 0;
+  for (size_t rows = 0; count < batches.size() && batches[count].counter == counter; ++count) {
+    CheckedBatch& checked = batches[count];
+    if (rows > 0 && rows + checked.batch.rows() > catalog_.engine().info().apply_rows) break;
+    // What becomes of a retry depends on what becomes of its original.
+    if (checked.producer != 0 && !claimed[checked.producer].Within(checked.positions).empty())
+      break;
+    if (!status.ok()) Refuse(status, checked.ack);
+    if (!status.ok() || !IsNew(checked)) continue;
+    if (checked.producer != 0) claimed[checked.producer].Add(checked.positions);
+    fresh.push_back(&checked);
+    rows += checked.batch.rows();
+  }
+
+  internal::Record record = Naming(counter->incarnation);
+  std::vector<Fragment> changes;
+  Add(fresh, staging, record, catalog_.log() != nullptr ? &changes : nullptr);
+  metrics_.compute_seconds.Observe(SecondsSince(start));
+
+  Log::Committed answer = Answering(batches.first(count));
+  if (!changes.empty() || record.producers_size() > 0) {
+    catalog_.CommitBatches(record, std::move(changes), std::move(answer));
+  } else if (catalog_.log() != nullptr && status.ok()) {
+    catalog_.log()->Append(std::nullopt, std::move(answer));  // After any originals.
+  } else {
+    answer(true);
+  }
+  return count;
+}
+
+bool Applier::IsNew(CheckedBatch& checked) const {
+  if (checked.producer == 0) return true;
+  const auto found = checked.counter->producers.find(checked.producer);
+  if (found == checked.counter->producers.end()) {
+    Refuse(Error(absl::StatusCode::kFailedPrecondition,
+                 "producer: it was closed, or was idle for {}, so its positions are forgotten",
+                 FormatSeconds(kProducerIdleSeconds)),
+           checked.ack);
+    return false;
+  }
+  const RangeSet& applied = found->second.applied;
+  const auto [first, end] = checked.positions;
+  const std::vector<Positions> seen = applied.Within(checked.positions);
+  if (seen.empty()) {
+    if (applied.size() < kMaxProducerRanges ||
+        !applied.Within({first - (first > 0 ? 1 : 0), std::max(end, end + 1)}).empty()) {
+      return true;
+    }
+    Refuse(Error(absl::StatusCode::kResourceExhausted,
+                 "positions: a producer has at most {} separate ranges; let each batch's positions "
+                 "begin where the last one's ended",
+                 kMaxProducerRanges),
+           checked.ack);
+  } else if (seen.front() == checked.positions) {
+    checked.ack.clear_counted();
+    checked.ack.set_repeat(true);
+  } else {
+    Refuse(absl::AbortedError("positions: some were applied before; send only the others"),
+           checked.ack);
+    AddRanges(seen, *checked.ack.mutable_applied());
+  }
+  return false;
+}
+
+void Applier::Add(std::span<CheckedBatch* const> fresh, Staging& staging, internal::Record& record,
+                  std::vector<Fragment>* changes) {
+  if (fresh.empty()) return;
+  std::vector<Batch> batches;
+  batches.reserve(fresh.size());
+  for (const CheckedBatch* checked : fresh) batches.push_back(checked->batch);
+  const absl::Status status = fresh[0]->counter->table->AddInspected(batches, &staging, changes);
+  if (!status.ok() && fresh.size() > 1) {
+    for (CheckedBatch* const& one : fresh) Add({&one, 1}, staging, record, changes);
+    return;
+  }
+  if (!status.ok()) return Refuse(status, fresh[0]->ack);
+
+  absl::flat_hash_map<uint64_t, RangeSet> added;
+  for (const CheckedBatch* checked : fresh) {
+    if (checked->producer != 0) added[checked->producer].Add(checked->positions);
+  }
+  for (const auto& [id, ranges] : added) {
+    internal::StoredProducer& producer = *record.add_producers();
+    producer.set_id(id);
+    producer.set_last_used(batches.back().now);
+    AddRanges(ranges.Within(), *producer.mutable_applied());
+  }
+}
+
+Log::Committed Applier::Answering(Batches batches) {
+  using Answers = std::vector<std::pair<std::unique_ptr<IncomingBatch>, v1::Ack>>;
+  const auto answers = std::make_shared<Answers>();
+  answers->reserve(batches.size());
+  for (CheckedBatch& checked : batches) {
+    answers->emplace_back(std::move(checked.incoming), std::move(checked.ack));
+  }
+  return [this, answers, start = SteadyClock::now()](bool is_durable) {
+    metrics_.commit_seconds.Observe(SecondsSince(start));
+    for (size_t first = 0; first < answers->size(); first += kAnswersPerTask) {
+      workers_.Post([answers, first, is_durable] {
+        for (auto& [incoming, ack] : std::span(*answers).subspan(
+                 first, std::min(kAnswersPerTask, answers->size() - first))) {
+          is_durable ? incoming->Answer(std::move(ack)) : incoming->Abandon();
+        }
+      });
+    }
+  };
+}
+
+}  // namespace headcount::server

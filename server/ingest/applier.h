@@ -1,0 +1,36 @@
+// Counts each batch once: sets repeats aside, applies the rest in as few groups as it can, commits
+// each group with its producers' ranges, and answers when that is on disk.
+#pragma once
+
+#include "server/catalog/catalog.h"
+#include "server/ingest/incoming.h"
+#include "server/threads.h"
+
+namespace headcount::server {
+
+class Applier {
+ public:
+  Applier(Catalog& catalog, Metrics& metrics, Workers& workers)
+      : catalog_(catalog), metrics_(metrics), workers_(workers) {}
+
+  // Their columns are in `staging`, which is free again on return.
+  void Apply(std::vector<CheckedBatch> batches, Staging& staging);
+
+ private:
+  using Batches = std::span<CheckedBatch>;
+
+  // Takes batches from the front, all for one counter, and gives their number.
+  size_t ApplyGroup(Batches batches, Staging& staging);
+  // Needs the order. False if the ack is now settled without applying the batch.
+  bool IsNew(CheckedBatch& checked) const;
+  // Needs the order. Null `changes` are not wanted.
+  void Add(std::span<CheckedBatch* const> fresh, Staging& staging, internal::Record& record,
+           std::vector<Fragment>* changes);
+  Log::Committed Answering(Batches batches);
+
+  Catalog& catalog_;
+  Metrics& metrics_;
+  Workers& workers_;
+};
+
+}  // namespace headcount::server

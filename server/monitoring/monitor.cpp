@@ -1,0 +1,102 @@
+#include "server/monitoring/monitor.h"
+
+#include <httplib.h>
+#include <prometheus/text_serializer.h>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+#include "common/status.h"
+
+namespace headcount::server {
+namespace {
+
+// A client that sends or reads nothing holds a thread this long.
+constexpr std::chrono::seconds kPatience(2);
+constexpr size_t kThreads = 4;
+constexpr size_t kMostThreads = 32;
+
+void ReadGauges(Node& node) {
+  const auto set = [&](const char* name, const char* help, uint64_t value,
+                       const prometheus::Labels& labels = {}) {
+    node.metrics.Set(name, help, static_cast<double>(value), labels);
+  };
+  TableUsage all;
+  for (const auto& counter : node.catalog.counters()) {
+    const TableUsage usage = counter->table->usage();
+    all.cells += usage.cells;
+    all.dense_cells += usage.dense_cells;
+  }
+  const v1::ServerStatus status = node.Status();
+  set("build_info", "Always 1.", 1, {{"version", status.version()}, {"backend", status.backend()}});
+  set("counters", "Counters.", status.counters());
+  set("cells", "Cells.", all.cells - all.dense_cells, {{"kind", "sparse"}});
+  set("cells", "Cells.", all.dense_cells, {{"kind", "dense"}});
+  set("producers", "Remembered producers.", node.catalog.producer_count());
+  set("streams", "Open ingest streams.", node.streams);
+
+  const Budget& budget = node.catalog.engine().budget();
+  // On a GPU, each pinned buffer has a twin on the device.
+  const bool has_gpu = node.catalog.engine().info().backend == Backend::kCuda;
+  const uint64_t pinned = has_gpu ? budget.staging() / 2 : 0;
+  const char* memory = "Memory that counts against the limit.";
+  set("memory_bytes", memory, has_gpu ? budget.host() : budget.used(), {{"kind", "host"}});
+  set("memory_bytes", memory, pinned, {{"kind", "pinned"}});
+  set("memory_bytes", memory, has_gpu ? budget.device() + pinned : 0, {{"kind", "device"}});
+  set("memory_limit_bytes", "The memory limit.", budget.limit());
+  set("state_bytes", "Cells and labels.", budget.state());
+  set("state_limit_bytes", "The most that cells and labels may take.", budget.state_limit());
+  set("disk_bytes", "Size of the data directory.", status.disk_bytes());
+  set("disk_failing", "1 while the disk fails.", node.catalog.Writable().ok() ? 0 : 1);
+}
+
+}  // namespace
+
+Monitor::Monitor() : server_(std::make_unique<httplib::Server>()) {}
+
+absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(const std::string& address, Node& node,
+                                                        const Publisher& publisher) {
+  const size_t colon = address.rfind(':');
+  uint32_t port = 0;
+  // A bare port would mean every interface.
+  if (colon == std::string::npos || colon == 0 ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port > UINT16_MAX) {
+    return Invalid("--metrics-listen takes HOST:PORT, or off");
+  }
+  const std::string host(
+      absl::StripSuffix(absl::StripPrefix(std::string_view(address).substr(0, colon), "["), "]"));
+
+  std::unique_ptr<Monitor> monitor(new Monitor);
+  httplib::Server& server = *monitor->server_;
+  server.new_task_queue = [] { return new httplib::ThreadPool(kThreads, kMostThreads); };
+  server.set_read_timeout(kPatience).set_write_timeout(kPatience).set_keep_alive_timeout(kPatience);
+  server.set_keep_alive_max_count(1).set_payload_max_length(0);
+  // The default is SO_REUSEPORT, with which a second server would share the port.
+  server.set_socket_options(
+      [](socket_t socket) { httplib::set_socket_opt(socket, SOL_SOCKET, SO_REUSEADDR, 1); });
+  server.Get("/metrics", [&](const httplib::Request& /*request*/, httplib::Response& response) {
+    ReadGauges(node);
+    const prometheus::TextSerializer text;
+    response.set_content(
+        text.Serialize(node.metrics.Collect()) + text.Serialize(publisher.Collect()),
+        "text/plain; version=0.0.4; charset=utf-8");
+  });
+  for (const char* probe : {"/healthz", "/readyz"}) {
+    server.Get(probe, [](const httplib::Request& /*request*/, httplib::Response& response) {
+      response.set_content("ok\n", "text/plain");
+    });
+  }
+  if (!server.bind_to_port(host, static_cast<int>(port))) {
+    return Error(absl::StatusCode::kUnavailable,
+                 "cannot listen for metrics on {}; is another server using the port?", address);
+  }
+  monitor->listener_ = std::thread([&server] { server.listen_after_bind(); });
+  server.wait_until_ready();
+  return monitor;
+}
+
+Monitor::~Monitor() {
+  server_->stop();
+  if (listener_.joinable()) listener_.join();
+}
+
+}  // namespace headcount::server

@@ -1,0 +1,221 @@
+#include "server/query/queries.h"
+
+#include "common/status.h"
+#include "engine/datasketches.h"
+#include "server/convert.h"
+#include "server/query/scope.h"
+
+namespace headcount::server {
+namespace {
+
+// Well under gRPC's default limit of 4 MiB, whatever the last row adds.
+constexpr size_t kMessageBytes = size_t{1} << 20;
+constexpr size_t kRowBytes = 256;  // At most, less its labels.
+
+void SetEstimate(const Estimate& estimate, v1::Estimate& to) {
+  to.set_distinct(estimate.distinct);
+  to.set_lower(estimate.lower);
+  to.set_upper(estimate.upper);
+  to.set_exact(estimate.exact);
+}
+
+void SetCount(const CountResult& result, size_t i, int decimals, v1::CountRow& to) {
+  const CountRow& row = result.rows[i];
+  SetEstimate(row.count, *to.mutable_count());
+  to.set_events(row.totals.events);
+  to.set_incomplete_totals(row.imported);
+  if (row.totals.has_value()) {
+    to.set_sum(FormatDecimal(
+        absl::MakeInt128(static_cast<int64_t>(row.totals.sum_high), row.totals.sum_low), decimals));
+    to.set_min(FormatDecimal(row.totals.min, decimals));
+    to.set_max(FormatDecimal(row.totals.max, decimals));
+  }
+  if (result.arrivals.empty()) return;
+  SetEstimate(result.arrivals[i].of[kOnlyB], *to.mutable_new_keys());
+  SetEstimate(result.arrivals[i].of[kBoth], *to.mutable_returning_keys());
+}
+
+// Of some rows in a reply.
+enum Place : int { kOpens = 1, kCloses = 2 };
+
+// Sends rows in messages of bounded size. fill(index, row) adds what is particular to the query.
+template <typename Response, typename Row, typename Fill>
+absl::Status SendRows(const QueryScope& scope, const Rows<Row>& result, bool has_steps, int place,
+                      const Sink<Response>& send, Fill fill) {
+  google::protobuf::Arena arena;
+  const auto fresh = [&] {
+    arena.Reset();
+    return google::protobuf::Arena::Create<Response>(&arena);
+  };
+  Response* response = fresh();
+  if ((place & kOpens) != 0) *response->mutable_info() = scope.Info(result.timeline);
+  size_t bytes = 0;
+  for (size_t i = 0; i < result.rows.size(); ++i) {
+    if (bytes >= kMessageBytes) {
+      HEADCOUNT_TRY(send(*response, false));
+      response = fresh();
+      bytes = 0;
+    }
+    auto& row = *response->add_rows();
+    bytes += kRowBytes;
+    for (size_t d = 0; d < result.labels.by.size(); ++d) {
+      SetLabel(result.LabelOf(i, d), *row.add_group());
+      bytes += row.group(d).ByteSizeLong();
+    }
+    const uint32_t step = result.rows[i].step;
+    if (has_steps) {
+      row.mutable_start()->set_seconds(result.timeline.steps[step].start);
+      row.mutable_end()->set_seconds(result.timeline.steps[step].end);
+    }
+    scope.Mark(row, result.timeline, step);
+    fill(i, row);
+  }
+  return send(*response, (place & kCloses) != 0);
+}
+
+LabelView LabelOf(const Fragment& fragment, size_t cell, uint32_t dimension) {
+  const int64_t word = fragment.columns().key(cell, dimension);
+  if (fragment.label_types[dimension] == LabelType::kInt) {
+    return word == kNullInt ? LabelView() : word;
+  }
+  return word == 0 ? LabelView() : std::string_view(fragment.labels[dimension][word - 1]);
+}
+
+}  // namespace
+
+absl::Status RunCount(const Catalog& catalog, const v1::CountRequest& request,
+                      const Interrupted& interrupted, const Sink<v1::CountResponse>& send) {
+  CountQuery query;
+  HEADCOUNT_ASSIGN(query.stepping,
+                   ParseStepping(request.every(), request.time_zone(), request.selection()));
+  if (!request.rolling().empty()) {
+    const absl::StatusOr<Period> period = ParsePeriod(request.rolling());
+    if (!period.ok()) return Invalid("rolling: {}", Message(period.status()));
+    query.stepping.rolling = *period;
+  }
+  if (!v1::Measure_IsValid(request.measure())) return Invalid("measure is unknown");
+  query.stepping.cumulative = request.cumulative();
+  query.top = request.top();
+  query.measure = static_cast<Measure>(request.measure());
+  query.at_least = request.at_least();
+  query.limit = request.limit();
+  QueryScope scope(catalog, request.by(), interrupted);
+  HEADCOUNT_TRY(scope.AddSide(request.counters(), request.selection()));
+  HEADCOUNT_TRY(scope.Prepare(query.stepping, query));
+
+  const int decimals = scope.schema().value_decimals.value_or(0);
+  int opens = kOpens;
+  const auto send_part = [&](const CountResult& part, int closes) {
+    return SendRows(scope, part, !request.every().empty(), std::exchange(opens, 0) | closes, send,
+                    [&](size_t i, v1::CountRow& to) { SetCount(part, i, decimals, to); });
+  };
+  query.take_early = [&](const CountResult& part) { return send_part(part, 0); };
+  HEADCOUNT_ASSIGN(const CountResult rest, catalog.engine().Count(query));
+  return send_part(rest, kCloses);
+}
+
+absl::Status RunOverlap(const Catalog& catalog, const v1::OverlapRequest& request,
+                        const Interrupted& interrupted, const Sink<v1::OverlapResponse>& send) {
+  OverlapQuery query;
+  HEADCOUNT_ASSIGN(query.stepping,
+                   ParseStepping(request.every(), request.time_zone(), request.b().selection()));
+  QueryScope scope(catalog, request.by(), interrupted);
+  HEADCOUNT_TRY(scope.AddSide(request.a().counters(), request.a().selection()));
+  HEADCOUNT_TRY(scope.AddSide(request.b().counters(), request.b().selection()));
+  HEADCOUNT_TRY(scope.Prepare(query.stepping, query, &query.b));
+  HEADCOUNT_ASSIGN(const OverlapResult result, catalog.engine().Overlap(query));
+
+  return SendRows(
+      scope, result, !request.every().empty(), kOpens | kCloses, send,
+      [&](size_t i, v1::OverlapRow& to) {
+        const OverlapRow& row = result.rows[i];
+        SetEstimate(row.a, *to.mutable_a());
+        SetEstimate(row.b, *to.mutable_b());
+        SetEstimate(row.parts.of[kBoth], *to.mutable_both());
+        SetEstimate(row.parts.of[kOnlyA], *to.mutable_only_a());
+        SetEstimate(row.parts.of[kOnlyB], *to.mutable_only_b());
+        SetEstimate(row.either, *to.mutable_either());
+        const auto either = static_cast<double>(std::max<uint64_t>(row.either.distinct, 1));
+        to.set_jaccard(std::min(static_cast<double>(to.both().distinct()) / either, 1.0));
+      });
+}
+
+absl::StatusOr<v1::DistributionResponse> RunDistribution(const Catalog& catalog,
+                                                         const v1::DistributionRequest& request,
+                                                         const Interrupted& interrupted) {
+  DistributionQuery query;
+  query.quantiles.assign(request.quantiles().begin(), request.quantiles().end());
+  if (query.quantiles.empty()) query.quantiles = {0, 0.5, 0.9, 0.99, 1};
+  QueryScope scope(catalog, request.by(), interrupted);
+  HEADCOUNT_TRY(scope.AddSide(request.counters(), request.selection()));
+  HEADCOUNT_TRY(scope.Prepare({}, query));
+  HEADCOUNT_ASSIGN(const DistributionResult result, catalog.engine().Distribution(query));
+
+  v1::DistributionResponse response;
+  *response.mutable_info() = scope.Info();
+  scope.Mark(response);
+  response.set_groups(result.groups);
+  response.set_events(result.events);
+  response.set_entropy_bits(result.entropy_bits);
+  response.set_exact(result.exact);
+  response.set_incomplete_totals(result.imported);
+  for (uint64_t bits = 0, seen = 0; seen < result.groups; seen += result.bins[bits++]) {
+    if (seen + result.bins[bits] == 0) continue;
+    v1::DistributionResponse::Bin& bin = *response.add_bins();
+    bin.set_lower(bits == 0 ? 0 : uint64_t{1} << (bits - 1));
+    bin.set_upper(bits == 0 ? 0 : 2 * bin.lower() - 1);
+    bin.set_groups(result.bins[bits]);
+  }
+  for (size_t i = 0; i < result.quantiles.size(); ++i) {
+    v1::DistributionResponse::Quantile& quantile = *response.add_quantiles();
+    quantile.set_quantile(query.quantiles[i]);
+    quantile.set_distinct(result.quantiles[i]);
+  }
+  return response;
+}
+
+absl::Status RunExport(const Catalog& catalog, const v1::ExportRequest& request,
+                       const Interrupted& interrupted, const Sink<v1::ExportResponse>& send) {
+  Engine& engine = catalog.engine();
+  ExtractQuery query;
+  QueryScope scope(catalog, request.by(), interrupted);
+  HEADCOUNT_TRY(scope.AddSide(request.counters(), request.selection()));
+  HEADCOUNT_TRY(scope.Prepare({}, query));
+  // Holding on to the fragments lets go of the table before a slow reader is served.
+  Charge charge;
+  std::vector<Fragment> fragments;
+  // The engine turns the Refusal of a charge back into a status.
+  HEADCOUNT_TRY(engine.Extract(query, [&](Fragment fragment) {
+    charge.Add(engine.budget(), static_cast<int64_t>(fragment.bytes()));
+    fragments.push_back(std::move(fragment));
+    return absl::OkStatus();
+  }));
+
+  v1::ExportResponse response;
+  *response.mutable_info() = scope.Info();
+  const int precision = scope.schema().precision;
+  if (fragments.empty() && query.by.empty()) {
+    response.add_sketches()->set_sketch(ToDataSketch({}, precision));
+  }
+  absl::Status status;
+  size_t bytes = 0;
+  for (const Fragment& fragment : fragments) {
+    fragment.ForEachCell([&](size_t i, const Cell& cell) {
+      if (!status.ok()) return;
+      v1::ExportResponse::Sketch& sketch = *response.add_sketches();
+      for (uint32_t d = 0; d < query.by.size(); ++d) {
+        SetLabel(LabelOf(fragment, i, d), *sketch.add_group());
+      }
+      sketch.set_sketch(ToDataSketch(cell.sketch, precision));
+      bytes += sketch.ByteSizeLong() + 8;
+      if (bytes < kMessageBytes) return;
+      status = send(response, false);
+      response.Clear();
+      bytes = 0;
+    });
+    HEADCOUNT_TRY(status);
+  }
+  return send(response, true);
+}
+
+}  // namespace headcount::server

@@ -1,0 +1,62 @@
+#include "server/query/scope.h"
+
+#include "common/status.h"
+#include "server/convert.h"
+
+namespace headcount::server {
+
+absl::StatusOr<Stepping> ParseStepping(const std::string& every, const std::string& zone,
+                                       const v1::Selection& selection) {
+  Stepping stepping{.from_start = selection.has_start()};
+  if (!every.empty()) {
+    const absl::StatusOr<Period> period = ParsePeriod(every);
+    if (!period.ok()) return Invalid("every: {}", Message(period.status()));
+    stepping.every = *period;
+  }
+  HEADCOUNT_ASSIGN(stepping.zone, LoadZone(zone));
+  return stepping;
+}
+
+absl::Status QueryScope::AddSide(const Names& counters, const v1::Selection& selection) {
+  Side& added = sides_.emplace_back();
+  Span& settled = settled_.emplace_back();
+  int64_t longest = 0;
+  for (const std::string& name : counters) {
+    HEADCOUNT_ASSIGN(const std::shared_ptr<Counter> counter, catalog_.Find(name));
+    added.sources.push_back({counter->table, counter->RetainedFrom(now_)});
+    const int64_t window = counter->schema().window_seconds;
+    longest = std::max(longest, window);
+    settled.start = std::max(settled.start, counter->WholeFrom(now_));
+    if (window > 0) settled.end = std::min(settled.end, now_ / window * window);
+  }
+  HEADCOUNT_ASSIGN(added.selection, FromProto(selection, longest, now_));
+  return absl::OkStatus();
+}
+
+absl::Status QueryScope::Prepare(const Stepping& stepping, Query& query, Side* b) {
+  std::vector<const Side*> sides;
+  sides.reserve(sides_.size());
+  for (const Side& side : sides_) sides.push_back(&side);
+  HEADCOUNT_ASSIGN(dimensions_, GroupDimensions(sides, by_));
+  has_steps_ = stepping.every.has_value();
+  query.by = by_;
+  query.interrupted = interrupted_;
+  query.side = sides_.front();
+  if (b != nullptr) *b = sides_.back();
+  return absl::OkStatus();
+}
+
+v1::ResultInfo QueryScope::Info(const Timeline& timeline) const {
+  v1::ResultInfo info;
+  Span range = sides_.back().selection.range;
+  if (has_steps_ && !timeline.steps.empty()) {
+    range = {timeline.steps.front().start, timeline.steps.back().end};
+  }
+  if (range.has_start()) info.mutable_start()->set_seconds(range.start);
+  if (range.has_end()) info.mutable_end()->set_seconds(range.end);
+  for (const Dimension& dimension : dimensions_) *info.add_by() = ToProto(dimension);
+  info.set_has_values(schema().value_decimals.has_value());
+  return info;
+}
+
+}  // namespace headcount::server

@@ -1,0 +1,90 @@
+// The log and snapshots of a store. One thread writes whatever has been appended since its last
+// sync, syncs once, and then tells each appender.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <mutex>
+#include <thread>
+
+#include "server/storage/recovery.h"
+
+namespace headcount::server {
+
+class Log {
+ public:
+  // False if the log was closed first, so that the entry may or may not be on disk.
+  using Committed = std::function<void(bool is_durable)>;
+  using ChunkSink = std::function<absl::Status(const std::string& file, std::string_view data)>;
+
+  static absl::StatusOr<std::unique_ptr<Log>> Open(std::unique_ptr<Directory> directory,
+                                                   const Replayer& replayer);
+  ~Log() { Close(); }
+
+  // With no entry, it only waits for those before it. An entry that cannot be written is held and
+  // written again until that works.
+  void Append(std::optional<Entry> entry, Committed committed);
+  // Waits until the disk has little more to do than the last two entries, or fails. A longer queue
+  // would only add latency, while batches that wait are applied together, and take less to log.
+  void AwaitRoom();
+  // Why the last write failed, if it did.
+  absl::Status problem() const;
+  Inventory inventory() const;
+
+  // Later entries go to a new log file, whose number this gives.
+  uint64_t Roll();
+  // Replaces all before that log file by what `dump` gives. By the time it returns, `dump` must
+  // have seen to it that every change it shows is on disk. One call at a time.
+  absl::Status WriteSnapshot(uint64_t number,
+                             const std::function<absl::Status(const EntrySink&)>& dump);
+
+  // The files of a store with all that has been committed.
+  absl::Status Backup(const ChunkSink& take);
+
+  // Writes what it can, and answers every appender.
+  void Close();
+
+ private:
+  struct Pending {
+    std::future<Array<char>> encoding;
+    Array<char> frame;
+    size_t bytes = 0;
+    bool rolls = false;
+    Committed committed;
+  };
+
+  explicit Log(std::unique_ptr<Directory> directory) : directory_(std::move(directory)) {}
+
+  void Enqueue(Pending pending);
+  void Run();
+  // Commits entries from the front of `group`, up to the next roll.
+  absl::Status CommitSome(std::deque<Pending>& group);
+  absl::Status StartFile();
+
+  const std::unique_ptr<Directory> directory_;
+
+  // The writing thread's own.
+  std::unique_ptr<File> file_;
+  std::unique_ptr<File> head_file_;
+  Head head_;
+  bool has_debris_ = false;  // After head_.length, from a failed write.
+  bool is_ended_ = false;
+
+  mutable std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Pending> queue_;
+  size_t unwritten_bytes_ = 0;
+  size_t last_entry_bytes_ = 0;
+  uint64_t newest_number_ = 0;
+  Inventory inventory_;
+  absl::Status problem_;
+  bool is_closing_ = false;
+
+  std::mutex removal_mutex_;  // Keeps files in place while a backup opens them.
+  std::atomic<int> backups_ = 0;
+  std::thread writer_;
+};
+
+}  // namespace headcount::server
