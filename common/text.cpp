@@ -140,9 +140,10 @@ std::string FormatDecimal(absl::int128 units, int decimals) {
 }
 
 absl::StatusOr<std::array<char, 16>> ParseUuid(std::string_view text) {
-  const bool dashed = text.size() == 36;
-  bool good = dashed || text.size() == 32;
-  std::string_view rest = text;
+  const bool braced = text.starts_with('{') && text.ends_with('}');
+  std::string_view rest = braced ? text.substr(1, text.size() - 2) : text;
+  const bool dashed = rest.size() == 36;
+  bool good = dashed || rest.size() == 32;
   std::array<char, 16> uuid{};
   for (size_t i = 0; good && i < uuid.size(); ++i) {
     if (dashed && (i == 4 || i == 6 || i == 8 || i == 10)) good = Consume(rest, '-');

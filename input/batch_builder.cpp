@@ -31,6 +31,35 @@ absl::Status CheckLength(std::string_view what, std::string_view text, size_t li
                  limit);
 }
 
+// Such as 1.23457E+15, which a spreadsheet makes of a long number.
+bool IsRoundedId(std::string_view text) {
+  if (text.size() < 7 || text[1] != '.' || text.substr(text.size() - 4, 2) != "E+") return false;
+  return std::ranges::count_if(text, absl::ascii_isdigit) == std::ssize(text) - 3;
+}
+
+absl::Status RoundedId(std::string_view text) {
+  return Invalid(
+      "{} is a number that a spreadsheet has rounded, so it has lost digits; export ids as text",
+      Quoted(text));
+}
+
+// Refuses a whole number that has been a float which could not hold it.
+absl::Status CheckUnrounded(std::string_view text, int64_t number) {
+  constexpr int64_t kExactInFloat = int64_t{1} << 53;
+  // Of the characters in a number, only that of an exponent comes after the digits.
+  if (std::ranges::any_of(text, [](char c) { return c > '9'; })) {
+    return Invalid("{} has an exponent, so it may have lost digits; export ids in full",
+                   Quoted(text));
+  }
+  if ((number < kExactInFloat && number > -kExactInFloat) || text.find('.') == text.npos) {
+    return absl::OkStatus();
+  }
+  return Invalid(
+      "{} is written as a float, and one this large has lost digits; export ids as integers or "
+      "text",
+      Quoted(text));
+}
+
 absl::Status Store(const absl::StatusOr<int64_t>& result, std::string_view advice,
                    int64_t& number) {
   if (!result.ok()) return Invalid("{}{}", Message(result.status()), advice);
@@ -68,6 +97,11 @@ BatchBuilder::BatchBuilder(const Options& options, TimeParser times)
 std::optional<Fault> BatchBuilder::Add(std::span<const std::string_view> fields,
                                        std::span<const std::string> names) {
   const size_t last_key = fields.size() - columns_.size();
+  if (columns_.front().kind == Kind::kStringKey) {
+    for (size_t i = 0; i <= last_key; ++i) {
+      if (IsRoundedId(fields[i])) return Fault{names[i], Message(RoundedId(fields[i]))};
+    }
+  }
   if (last_key > 0) JoinKey(fields.first(last_key + 1), joined_key_);
   for (size_t i = 0; i < columns_.size(); ++i) {
     const std::string_view text = i == 0 && last_key > 0 ? joined_key_ : fields[last_key + i];
@@ -108,15 +142,12 @@ absl::Status BatchBuilder::Convert(std::string_view text, Slot& slot) {
   }
   if (slot.kind == Kind::kIntLabel) {
     HEADCOUNT_TRY(Store(ParseDecimal(text, 0), " (the dimension has int labels)", slot.number));
-    if (slot.number != std::numeric_limits<int64_t>::min()) return absl::OkStatus();
+    if (slot.number != std::numeric_limits<int64_t>::min())
+      return CheckUnrounded(text, slot.number);
     return Invalid("{} is out of range: the least label is {}", Quoted(text), slot.number + 1);
   }
   HEADCOUNT_TRY(Store(ParseDecimal(text, 0), " (the counter has int keys)", slot.number));
-  if (std::ranges::none_of(text, [](char c) { return c == 'e' || c == 'E'; })) {
-    return absl::OkStatus();
-  }
-  return Invalid("the key {} has an exponent, so it may have lost digits; export keys in full",
-                 Quoted(text));
+  return CheckUnrounded(text, slot.number);
 }
 
 bool BatchBuilder::full() const {

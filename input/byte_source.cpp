@@ -119,6 +119,7 @@ class TextSource final : public ByteSource {
     stream_.next_out = reinterpret_cast<Bytef*>(buffer.data());
     stream_.avail_out = static_cast<uInt>(buffer.size());
     while (true) {
+      if (stream_.total_in == 0) SkipZeros();
       const int result = inflate(&stream_, Z_SYNC_FLUSH);
       if (result == Z_STREAM_END) {
         inflateReset(&stream_);  // Joined gzip files are one gzip file.
@@ -131,6 +132,11 @@ class TextSource final : public ByteSource {
       if (ended_ && stream_.total_in > 0) return Damaged("it ends too soon");
       if (ended_) return 0;
     }
+  }
+
+  // Tapes and block devices pad a file with zeros, with which no gzip member starts.
+  void SkipZeros() {
+    for (; stream_.avail_in > 0 && *stream_.next_in == 0; --stream_.avail_in) ++stream_.next_in;
   }
 
   absl::Status Damaged(std::string_view reason) const {

@@ -8,7 +8,7 @@ CsvSplitter::Result CsvSplitter::Split(LineReader& lines) {
   row_ = WithoutLineEnd(lines.row());
   for (size_t at = 0; at <= row_.size(); ++at) {
     SkipPadding(at);
-    if (at == row_.size() || row_[at] != '"') {
+    if (at == row_.size() || row_[at] != '"' || !delimiter_.quotes) {
       TakePlain(at);
     } else if (const Result result = TakeQuoted(lines, at); result != Result::kRow) {
       lines.Unwind();
@@ -22,7 +22,7 @@ void CsvSplitter::TakePlain(size_t& at) {
   const size_t start = at;
   size_t end = at = std::min(row_.find(delimiter_.byte, at), row_.size());
   while (end > start && IsPadding(row_[end - 1])) --end;
-  Add(start, end - start, false);
+  Add(start, end - start, Form::kPlain);
 }
 
 CsvSplitter::Result CsvSplitter::TakeQuoted(LineReader& lines, size_t& at) {
@@ -46,10 +46,10 @@ CsvSplitter::Result CsvSplitter::TakeQuoted(LineReader& lines, size_t& at) {
   SkipPadding(at);
   if (at < row_.size() && row_[at] != delimiter_.byte) return Result::kTextAfterQuote;
   if (copied_to == start) {
-    Add(start, end - start, false);
+    Add(start, end - start, Form::kQuoted);
   } else {
     copies_.append(row_.substr(copied_to, end - copied_to));
-    Add(copy_start, copies_.size() - copy_start, true);
+    Add(copy_start, copies_.size() - copy_start, Form::kCopied);
   }
   return Result::kRow;
 }
@@ -58,11 +58,11 @@ void CsvSplitter::SkipPadding(size_t& at) const {
   while (at < row_.size() && IsPadding(row_[at])) ++at;
 }
 
-void CsvSplitter::Add(size_t start, size_t length, bool is_copied) {
+void CsvSplitter::Add(size_t start, size_t length, Form form) {
   const size_t column = size_++;
   if (column >= kMaxColumns) return;
   if (column == fields_.size()) fields_.emplace_back();
-  fields_[column] = {static_cast<uint32_t>(start), static_cast<uint32_t>(length), is_copied};
+  fields_[column] = {static_cast<uint32_t>(start), static_cast<uint32_t>(length), form};
 }
 
 }  // namespace headcount::input

@@ -15,6 +15,7 @@ namespace headcount::input {
 struct Delimiter {
   char byte = ',';
   bool padded = false;  // Spaces around a field belong to the delimiter.
+  bool quotes = true;   // A field can be quoted. Otherwise every delimiter and line end counts.
 };
 
 class CsvSplitter {
@@ -35,15 +36,18 @@ class CsvSplitter {
   // Valid until the next Split, or until the lines move on.
   std::string_view field(size_t column) const {
     const Field& field = fields_[column];
-    return {(field.is_copied ? copies_.data() : row_.data()) + field.start, field.length};
+    return {(field.form == Form::kCopied ? copies_.data() : row_.data()) + field.start,
+            field.length};
   }
+  bool is_quoted(size_t column) const { return fields_[column].form != Form::kPlain; }
 
  private:
-  // In the row, or in `copies_` if doubled quotes had to be undone.
+  // A field is in the row, or copied to `copies_` if doubled quotes had to be undone.
+  enum class Form : uint8_t { kPlain, kQuoted, kCopied };
   struct Field {
     uint32_t start = 0;
     uint32_t length = 0;
-    bool is_copied = false;
+    Form form = Form::kPlain;
   };
 
   // Each leaves `at` on the delimiter after the field, or at the end of the row.
@@ -53,7 +57,7 @@ class CsvSplitter {
     return delimiter_.padded && (c == ' ' || c == '\t') && c != delimiter_.byte;
   }
   void SkipPadding(size_t& at) const;
-  void Add(size_t start, size_t length, bool is_copied);
+  void Add(size_t start, size_t length, Form form);
 
   Delimiter delimiter_;
   std::string_view row_;  // Without its last line end.

@@ -30,6 +30,9 @@ Fingerprint::Fingerprint(const Options& options) {
                                   &options.time_zone, &options.time_unit, &options.time_format}) {
     Add(*text);
   }
+  // These enter only when they can change the rows. A double quote gives those of the default.
+  if (options.quote == "none") Add("--quote none");
+  for (const std::string& marker : options.nulls) Add("--null " + marker);
 }
 
 absl::Status Fingerprint::AddFile(const File& file, Format format, const Heartbeat& heartbeat) {

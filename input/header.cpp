@@ -74,8 +74,10 @@ absl::Status NoHeader(const std::string& file, const Candidate& best, std::strin
         file);
   }
   if (best.header.names.empty()) {
-    return Invalid("{} has no header: the quotes in {} do not enclose whole fields", file,
-                   Quoted(first_line));
+    return Invalid(
+        "{} has no header: the quotes in {} do not enclose whole fields; give --quote none if they "
+        "are ordinary text",
+        file, Quoted(first_line));
   }
   std::string_view advice;
   if (!IsUtf8(best.header.text)) {

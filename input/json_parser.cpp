@@ -16,15 +16,17 @@ namespace json = simdjson::ondemand;
 // Names are remembered only to be listed in a message.
 constexpr size_t kMostNamesKept = 20;
 constexpr std::string_view kBadValue =
-    "the value is not valid JSON; text needs quotes, and NaN or a missing value is null";
+    "the value is not valid JSON; text needs quotes, a missing value is null, and NaN needs --null "
+    "NaN";
 
 class JsonParser final : public RowParser {
  public:
-  JsonParser(LineReader lines, const std::vector<std::string>& wanted)
-      : RowParser(std::move(lines), wanted.size()),
-        wanted_(wanted),
-        unseen_(wanted),
-        matches_(wanted.size()) {}
+  JsonParser(LineReader lines, const Layout& layout)
+      : RowParser(std::move(lines), layout.wanted.size()),
+        layout_(layout),
+        wanted_(layout.wanted),
+        unseen_(wanted_),
+        matches_(wanted_.size()) {}
 
   bool HasAllColumns() const override { return unseen_.empty(); }
 
@@ -94,8 +96,9 @@ class JsonParser final : public RowParser {
 
   simdjson::error_code ReadMember(std::string_view name, json::value& value) {
     if (!unseen_.empty()) Remember(name);
+    // NaN and Infinity have no type, which matters only in a field that is read.
     json::json_type type{};
-    SIMDJSON_TRY(value.type().get(type));
+    if (value.type().get(type) != simdjson::SUCCESS) type = json::json_type::null;
     std::optional<std::string_view> text;  // A value can be read only once.
     for (size_t i = 0; i < wanted_.size(); ++i) {
       const Match match = MatchName(name, wanted_[i]);
@@ -120,11 +123,19 @@ class JsonParser final : public RowParser {
     return ReadObject(inner, std::string(name) + '.');
   }
 
-  static simdjson::error_code ReadScalar(json::value& value, json::json_type type,
-                                         std::string_view& text) {
-    if (type == json::json_type::string) return value.get_string().get(text);
-    text = value.raw_json_token();
-    text = text.substr(0, text.find_last_not_of(" \t") + 1);
+  simdjson::error_code ReadScalar(json::value& value, json::json_type type,
+                                  std::string_view& text) const {
+    if (type == json::json_type::string) {
+      SIMDJSON_TRY(value.get_string().get(text));
+    } else {
+      text = value.raw_json_token();
+      text = text.substr(0, text.find_last_not_of(" \t") + 1);
+    }
+    if (layout_.IsGivenNull(text)) {
+      text = {};
+      return simdjson::SUCCESS;
+    }
+    if (type == json::json_type::string) return simdjson::SUCCESS;
     if (type == json::json_type::number) return value.get_double().error();  // Only as a check.
     if (type == json::json_type::boolean) return value.get_bool().error();
     return std::exchange(text, {}) == "null" ? simdjson::SUCCESS : simdjson::N_ATOM_ERROR;
@@ -147,6 +158,7 @@ class JsonParser final : public RowParser {
     }
   }
 
+  const Layout& layout_;
   const std::vector<std::string>& wanted_;
   std::vector<std::string> unseen_;
   std::vector<std::string> names_;
@@ -159,7 +171,7 @@ class JsonParser final : public RowParser {
 }  // namespace
 
 std::unique_ptr<RowParser> MakeJsonParser(LineReader lines, const Layout& layout) {
-  return std::make_unique<JsonParser>(std::move(lines), layout.wanted);
+  return std::make_unique<JsonParser>(std::move(lines), layout);
 }
 
 }  // namespace headcount::input

@@ -115,17 +115,23 @@ class Reader {
     if (!input.file.regular) HEADCOUNT_TRY(Deliver());  // CheckPipe may drop the batch.
     if (!input.parser) HEADCOUNT_TRY(input.Open(while_reading_));
     if (!input.file.regular) pipe_ = input.parser.get();
-    while (input.has_row) {
-      HEADCOUNT_TRY(TakeRow(input));
-      if (batch_.full()) {
-        HEADCOUNT_TRY(CheckPipe(input.layout.wanted));
-        HEADCOUNT_TRY(Deliver());
-      }
-      HEADCOUNT_TRY(input.Advance());
+    const uint64_t first_row = std::max(rows_seen_, options_.skip_rows);
+    const absl::Status status = TakeRows(input);
+    if (pipe_ != nullptr && (status.ok() || absl::IsCancelled(status))) {
+      HEADCOUNT_TRY(EndPipe(input.layout.wanted, progress_.rows_passed > first_row));
     }
-    HEADCOUNT_TRY(CheckPipe(input.layout.wanted));
+    HEADCOUNT_TRY(status);
     pipe_ = nullptr;
     input.parser.reset();
+    return absl::OkStatus();
+  }
+
+  absl::Status TakeRows(Input& input) {
+    while (input.has_row) {
+      HEADCOUNT_TRY(TakeRow(input));
+      if (batch_.full()) HEADCOUNT_TRY(Deliver());
+      HEADCOUNT_TRY(input.Advance());
+    }
     return absl::OkStatus();
   }
 
@@ -148,12 +154,21 @@ class Reader {
   }
 
   // A pipe cannot be searched beforehand for a field that its rows may leave out. It must show the
-  // key before any row is delivered, and the other fields by the time it fills a batch or ends.
+  // key before any row is delivered, and the other fields by the time it ends or is stopped.
   absl::Status CheckPipe(std::span<const std::string> columns) {
     if (pipe_ == nullptr) return absl::OkStatus();
     absl::Status status = pipe_->CheckColumns(columns);
     if (!status.ok()) DropBatch();
     return status;
+  }
+
+  // A field that never came may be misspelt. The pipe then counts whole or not at all.
+  absl::Status EndPipe(std::span<const std::string> columns, bool partly_delivered) {
+    if (!partly_delivered) return CheckPipe(columns);
+    const absl::Status status = pipe_->CheckColumns(columns);
+    if (status.ok()) return status;
+    return Error(absl::StatusCode::kFailedPrecondition, "{}. The rows were counted without it",
+                 Message(status));
   }
 
   absl::Status Deliver() {

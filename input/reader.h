@@ -20,6 +20,8 @@ struct Options {
   std::vector<std::string> files;  // "-" is standard input.
   std::string format;              // auto, csv, tsv, jsonl or lines.
   std::string delimiter;           // One character, or "tab".
+  std::string quote;               // A double quote, or "none".
+  std::vector<std::string> nulls;  // Texts that mean missing, besides \N.
   std::vector<std::string> key_columns;
   std::string time_column;
   std::string value_column;

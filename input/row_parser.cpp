@@ -12,13 +12,17 @@ namespace {
 
 class KeyLineParser final : public RowParser {
  public:
-  explicit KeyLineParser(LineReader lines) : RowParser(std::move(lines), 1) {}
+  KeyLineParser(LineReader lines, const Layout& layout)
+      : RowParser(std::move(lines), 1), layout_(layout) {}
 
  private:
   absl::StatusOr<bool> Parse() override {
-    fields_[0] = text();
+    const std::string_view key = text();
+    fields_[0] = layout_.IsNull(key) ? std::string_view() : key;
     return true;
   }
+
+  const Layout& layout_;
 };
 
 absl::StatusOr<Format> ChooseFormat(const std::string& format, const std::string& path) {
@@ -60,6 +64,13 @@ absl::StatusOr<Layout> ChooseLayout(const Options& options, const File& file) {
   Layout layout;
   HEADCOUNT_ASSIGN(layout.format, ChooseFormat(options.format, file.path));
   HEADCOUNT_ASSIGN(layout.delimiters, ChooseDelimiters(options.delimiter, layout.format));
+  layout.quote_given = !options.quote.empty();
+  if (layout.quote_given && options.quote != "\"" && options.quote != "none") {
+    return Invalid("--quote {} is neither '\"' nor none", Quoted(options.quote));
+  }
+  for (Delimiter& delimiter : layout.delimiters) delimiter.quotes = options.quote != "none";
+  layout.nulls = options.nulls;
+  layout.has_time = !options.time_column.empty();
   layout.wanted = options.key_columns;
   if (layout.wanted.empty()) layout.wanted.emplace_back();
   for (const Dimension& dimension : options.dimensions) layout.wanted.push_back(dimension.name);
@@ -108,7 +119,9 @@ absl::StatusOr<std::unique_ptr<RowParser>> OpenParser(const File& file, const La
   HEADCOUNT_ASSIGN(auto source, OpenText(file, heartbeat));
   LineReader lines(file.name, std::move(source));
   if (layout.format == Format::kJsonLines) return MakeJsonParser(std::move(lines), layout);
-  if (layout.format == Format::kLines) return std::make_unique<KeyLineParser>(std::move(lines));
+  if (layout.format == Format::kLines) {
+    return std::make_unique<KeyLineParser>(std::move(lines), layout);
+  }
   return MakeTableParser(std::move(lines), layout);
 }
 

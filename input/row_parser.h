@@ -1,6 +1,7 @@
 // Takes the text of the wanted fields out of each row of a file, whatever its format.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -26,6 +27,15 @@ struct Layout {
   // The key's columns, the dimensions, and then the time and the value if there are any. A file of
   // lines has one field, whose name is empty.
   std::vector<std::string> wanted;
+  std::vector<std::string> nulls;  // From --null.
+  bool quote_given = false;
+  bool has_time = false;
+
+  bool IsGivenNull(std::string_view text) const {
+    return !nulls.empty() && std::ranges::find(nulls, text) != nulls.end();
+  }
+  // Whether an unquoted field means missing. Databases export their null as \N.
+  bool IsNull(std::string_view text) const { return text == "\\N" || IsGivenNull(text); }
 };
 
 // Also checks the options that it reads.

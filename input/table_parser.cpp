@@ -2,6 +2,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "input/header.h"
@@ -20,13 +23,39 @@ bool HasSpaceAfterEach(std::string_view row, char delimiter) {
   return true;
 }
 
+// A writer that never quotes may start a field with a quote and end one in a later row with
+// another, which is also valid CSV for one row. The status is not INVALID_ARGUMENT, as no skipping
+// helps.
+absl::Status CheckSwallowedRows(const LineReader& lines, const Header& header,
+                                const Layout& layout) {
+  if (layout.quote_given) return absl::OkStatus();
+  const char delimiter = header.delimiter.byte;
+  for (const std::string_view line : absl::StrSplit(lines.row(), absl::ByAnyChar("\r\n"))) {
+    const size_t fields = static_cast<size_t>(std::ranges::count(line, delimiter)) + 1;
+    if (fields != header.names.size() && !IsBlank(line, delimiter)) return absl::OkStatus();
+  }
+  return Error(absl::StatusCode::kFailedPrecondition,
+               "{}, line {} to line {}: quotes join these lines, but each looks like a whole row. "
+               "Give --quote none if quotes are ordinary text in this file, or --quote '\"' if "
+               "they enclose a field",
+               lines.name(), lines.first_line(), lines.last_line());
+}
+
+bool SaysTotal(std::string_view field) {
+  if (field.size() < 5 || ((field[0] | 0x20) != 't' && (field[0] | 0x20) != 'g')) return false;
+  field = field.substr(0, field.find_last_not_of(": ") + 1);
+  return absl::EqualsIgnoreCase(field, "total") || absl::EqualsIgnoreCase(field, "totals") ||
+         absl::EqualsIgnoreCase(field, "grand total");
+}
+
 class TableParser final : public RowParser {
  public:
-  TableParser(LineReader lines, Header header, bool delimiter_given)
+  TableParser(LineReader lines, Header header, const Layout& layout)
       : RowParser(std::move(lines), header.columns.size()),
+        layout_(layout),
         header_(std::move(header)),
         splitter_(header_.delimiter),
-        may_be_padded_(!delimiter_given &&
+        may_be_padded_(layout.delimiters.size() > 1 &&
                        HasSpaceAfterEach(header_.text, header_.delimiter.byte)) {}
 
   std::string_view header() const override { return header_.text; }
@@ -42,14 +71,46 @@ class TableParser final : public RowParser {
           lines_.name(), delimiter);
     }
     const CsvSplitter::Result result = splitter_.Split(lines_);
+    if (lines_.last_line() > lines_.first_line()) {
+      HEADCOUNT_TRY(CheckSwallowedRows(lines_, header_, layout_));
+    }
     if (result != CsvSplitter::Result::kRow) {
       fault_ = BadQuotes(result);
     } else if (splitter_.size() != header_.names.size()) {
       fault_ = Ragged();
+    } else if (!layout_.has_time && LooksLikeTotals() && IsLastRow()) {
+      fault_ = {"", fmt::format("{} looks like a row of totals, which is no event; remove it, or "
+                                "move it up if it is one",
+                                Quoted(text()))};
     } else {
-      for (size_t i = 0; i < fields_.size(); ++i) fields_[i] = splitter_.field(header_.columns[i]);
+      for (size_t i = 0; i < fields_.size(); ++i) fields_[i] = Field(header_.columns[i]);
     }
     return true;
+  }
+
+  std::string_view Field(size_t column) const {
+    const std::string_view field = splitter_.field(column);
+    return layout_.IsNull(field) && !splitter_.is_quoted(column) ? std::string_view() : field;
+  }
+
+  // Such as "Total,,1520". Where a time is needed, its lack gives such a row away.
+  bool LooksLikeTotals() const {
+    const size_t size = std::min(splitter_.size(), CsvSplitter::kMaxColumns);
+    size_t column = 0;
+    while (column + 1 < size && splitter_.field(column).empty()) ++column;
+    if (size == 1 || !SaysTotal(splitter_.field(column))) return false;
+    while (++column < size) {
+      if (std::ranges::any_of(splitter_.field(column), absl::ascii_isalpha)) return false;
+    }
+    return true;
+  }
+
+  bool IsLastRow() {
+    bool is_last = true;
+    while (is_last && lines_.Extend()) is_last = IsBlank(lines_.line(), header_.delimiter.byte);
+    lines_.Unwind();
+    splitter_.Split(lines_);  // Reading on may have moved the row.
+    return is_last;
   }
 
   // Files that were joined repeat their header. In a lone column, that could as well be a key.
@@ -65,12 +126,13 @@ class TableParser final : public RowParser {
   }
 
   Fault BadQuotes(CsvSplitter::Result result) const {
-    return {NextColumn(),
-            fmt::format("the field opens with a quote, but {}. Put the whole field in quotes and "
-                        "double each quote within it",
-                        result == CsvSplitter::Result::kTextAfterQuote
-                            ? "goes on after the next one"
-                            : fmt::format("none closes it within {}", FormatBytes(kMaxRowBytes)))};
+    return {
+        NextColumn(),
+        fmt::format("the field opens with a quote, but {}. Put the whole field in quotes and "
+                    "double each quote within it, or give --quote none if quotes are ordinary text",
+                    result == CsvSplitter::Result::kTextAfterQuote
+                        ? "goes on after the next one"
+                        : fmt::format("none closes it within {}", FormatBytes(kMaxRowBytes)))};
   }
 
   Fault Ragged() const {
@@ -83,6 +145,7 @@ class TableParser final : public RowParser {
                             : "A field that holds the delimiter needs quotes around it")};
   }
 
+  const Layout& layout_;
   Header header_;
   CsvSplitter splitter_;
   bool may_be_padded_;  // Until the first row settles it.
@@ -92,8 +155,10 @@ class TableParser final : public RowParser {
 
 absl::StatusOr<std::unique_ptr<RowParser>> MakeTableParser(LineReader lines, const Layout& layout) {
   HEADCOUNT_ASSIGN(Header header, FindHeader(lines, layout.delimiters, layout.wanted));
-  return std::make_unique<TableParser>(std::move(lines), std::move(header),
-                                       layout.delimiters.size() == 1);
+  if (!header.names.empty() && lines.last_line() > lines.first_line()) {
+    HEADCOUNT_TRY(CheckSwallowedRows(lines, header, layout));
+  }
+  return std::make_unique<TableParser>(std::move(lines), std::move(header), layout);
 }
 
 }  // namespace headcount::input

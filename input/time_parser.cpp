@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/time/civil_time.h"
 #include "common/limits.h"
 #include "common/status.h"
@@ -14,6 +15,14 @@ namespace {
 constexpr size_t kDateBytes = 10;
 constexpr size_t kCachedDays = 4096;
 constexpr size_t kMaxTimeBytes = 256;
+constexpr std::string_view kUnits[] = {"s", "ms", "us", "ns"};
+// The seconds from 1973 to 2096. In a unit that is too fine, they all fall in early 1970.
+constexpr int64_t kFirstLikelyTime = 100'000'000;
+constexpr int64_t kEndOfLikelyTimes = 4'000'000'000;
+
+bool IsInRange(int64_t milliseconds) {
+  return milliseconds >= kEarliestTime * 1000 && milliseconds < (kLatestTime + 1) * 1000;
+}
 
 // Whether `text` starts like `shape`, in which 0 stands for any digit.
 bool HasShape(std::string_view text, std::string_view shape) {
@@ -79,7 +88,6 @@ absl::StatusOr<TimeParser> TimeParser::Create(const Options& options) {
   if (!zone.ok()) return Invalid("--tz {}", Message(zone.status()));
   parser.zone_ = *zone;
   if (!unit.empty()) {
-    constexpr std::string_view kUnits[] = {"s", "ms", "us", "ns"};
     const auto* found = std::ranges::find(kUnits, unit);
     if (found == std::end(kUnits)) {
       return Invalid("--time-unit {} is none of s, ms, us and ns", Quoted(unit));
@@ -94,16 +102,12 @@ absl::StatusOr<TimeParser> TimeParser::Create(const Options& options) {
 
 // Writes a time in the format and reads it back, to learn what the format holds.
 absl::Status TimeParser::SetFormat(const std::string& format) {
-  if (format.find("%Z") != std::string::npos) {
-    return Invalid(
-        "--time-format cannot use %Z, as names like CST mean several zones; use %z for "
-        "an offset, or write the name out and give --tz");
-  }
+  HEADCOUNT_ASSIGN(codes_, TimeFormat::Create(format));
   const absl::TimeZone utc = absl::UTCTimeZone();
   const absl::Time midnight = absl::FromCivil(absl::CivilDay(2013, 11, 23), utc);
   const absl::Time evening = midnight + absl::Hours(17);
   const std::string sample = absl::FormatTime(format, evening, utc);
-  const std::optional<absl::Time> read = ParseAs(format, sample);
+  const std::optional<absl::Time> read = ParseAs(codes_.codes(), sample);
   if (read != evening && read != midnight) {
     return Invalid(
         "--time-format {} must give the year, month and day, as in '%d/%m/%Y %H:%M:%S'. "
@@ -111,7 +115,8 @@ absl::Status TimeParser::SetFormat(const std::string& format) {
         Quoted(format));
   }
   format_ = format;
-  format_has_offset_ = read == ParseAs(format, sample, absl::FixedTimeZone(3600));
+  format_is_date_ = read == midnight;
+  format_has_offset_ = read == ParseAs(codes_.codes(), sample, absl::FixedTimeZone(3600));
   return absl::OkStatus();
 }
 
@@ -119,7 +124,12 @@ absl::StatusOr<int64_t> TimeParser::Parse(std::string_view text) {
   if (text.empty()) return Invalid("the time is missing");
   std::optional<int64_t> time;
   if (format_.empty()) time = FromDay(text);
-  if (!time && unit_digits_) time = FromEpoch(text);
+  if (!time && unit_digits_) {
+    time = FromEpoch(text);
+    // Seconds are never too fine, and a time that is only far ahead is for the server to skip.
+    const bool is_early = time && *unit_digits_ > 0 && *time < kEndOfLikelyTimes;
+    if (!time || is_early || !IsInRange(*time)) HEADCOUNT_TRY(CheckUnit(text));
+  }
   if (!time) {
     if (text != last_text_) {
       HEADCOUNT_ASSIGN(last_time_, format_.empty() ? FromStandard(text) : FromFormat(text));
@@ -127,7 +137,7 @@ absl::StatusOr<int64_t> TimeParser::Parse(std::string_view text) {
     }
     time = last_time_;
   }
-  if (*time < kEarliestTime * 1000 || *time >= (kLatestTime + 1) * 1000) {
+  if (!IsInRange(*time)) {
     return Invalid("{} is outside the years 1 to 9999{}", Quoted(text),
                    unit_digits_ ? "; check --time-unit" : "");
   }
@@ -185,6 +195,23 @@ std::optional<int64_t> TimeParser::FromEpoch(std::string_view text) const {
   return std::nullopt;
 }
 
+// An error if `text` is a number that gives a likely time only in another unit.
+absl::Status TimeParser::CheckUnit(std::string_view text) const {
+  double seconds = 0;
+  if (!absl::SimpleAtod(text, &seconds)) return absl::OkStatus();
+  const std::string_view given = kUnits[*unit_digits_ / 3];
+  for (const std::string_view unit : kUnits) {
+    if (unit != given && seconds >= kFirstLikelyTime && seconds < kEndOfLikelyTimes) {
+      const absl::Time time = absl::FromUnixSeconds(static_cast<int64_t>(seconds));
+      return Invalid("{} is no likely time in {}; with --time-unit {} it is {}", Quoted(text),
+                     given, unit,
+                     absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", time, absl::UTCTimeZone()));
+    }
+    seconds /= 1000;
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<int64_t> TimeParser::FromStandard(std::string_view text) const {
   // The shape keeps %Y from reading 03-04-24 as the year 3.
   if (HasShape(text, "0000-00-00")) {
@@ -196,21 +223,31 @@ absl::StatusOr<int64_t> TimeParser::FromStandard(std::string_view text) const {
       }
       if (const auto time = ParseAs(date + clock, text)) return FromLocal(text, *time);
     }
-    if (const auto time = ParseAs("%Y-%m-%d", text)) return FromLocal(text, *time);
+    if (const auto time = ParseAs("%Y-%m-%d", text)) return FromDate(text, *time);
   }
   return Unreadable(text, unit_digits_.has_value());
 }
 
 absl::StatusOr<int64_t> TimeParser::FromFormat(std::string_view text) const {
-  const std::optional<absl::Time> time = ParseAs(format_, text);
-  if (!time) return Invalid("{} does not fit --time-format {}", Quoted(text), Quoted(format_));
+  const std::optional<absl::Time> time = ParseAs(codes_.codes(), text);
+  if (!time || !codes_.HasAllDigits(text)) {
+    return Invalid("{} does not fit --time-format {}", Quoted(text), Quoted(format_));
+  }
   const absl::civil_year_t year = absl::ToCivilYear(*time, absl::UTCTimeZone()).year();
   if (year < 100 && text.find(fmt::format("{:04}", year)) == std::string_view::npos) {
     return Invalid("{} would be in the year {}; a two-digit year is %y in --time-format",
                    Quoted(text), year);
   }
   if (format_has_offset_) return absl::ToUnixMillis(*time);
-  return FromLocal(text, *time);
+  return format_is_date_ ? FromDate(text, *time) : FromLocal(text, *time);
+}
+
+absl::StatusOr<int64_t> TimeParser::FromDate(std::string_view text, absl::Time as_if_utc) const {
+  const absl::CivilDay day = absl::ToCivilDay(as_if_utc, absl::UTCTimeZone());
+  // Of a midnight that came twice this is the first, and of one that never came the end of the gap.
+  const absl::Time start = absl::FromCivil(day, zone_);
+  if (absl::ToCivilDay(start, zone_) == day) return absl::ToUnixMillis(start);
+  return FromLocal(text, as_if_utc);
 }
 
 absl::StatusOr<int64_t> TimeParser::FromLocal(std::string_view text, absl::Time as_if_utc) const {

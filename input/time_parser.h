@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "input/reader.h"
+#include "input/time_format.h"
 
 namespace headcount::input {
 
@@ -22,7 +23,8 @@ class TimeParser {
   // Checks the options about time.
   static absl::StatusOr<TimeParser> Create(const Options& options);
 
-  // Floors to a millisecond. Refuses times outside the years 1 to 9999.
+  // Floors to a millisecond. Refuses times outside the years 1 to 9999, and epoch numbers that are
+  // evidently in another unit. A date alone is the first instant of its day.
   absl::StatusOr<int64_t> Parse(std::string_view text);
 
  private:
@@ -38,10 +40,14 @@ class TimeParser {
   absl::StatusOr<int64_t> FromStandard(std::string_view text) const;
   absl::StatusOr<int64_t> FromFormat(std::string_view text) const;
   absl::StatusOr<int64_t> FromLocal(std::string_view text, absl::Time as_if_utc) const;
+  absl::StatusOr<int64_t> FromDate(std::string_view text, absl::Time as_if_utc) const;
+  absl::Status CheckUnit(std::string_view text) const;
 
   absl::TimeZone zone_ = absl::UTCTimeZone();
   std::optional<int> unit_digits_;  // An epoch number counts units of 10^-unit_digits_ seconds.
-  std::string format_;
+  std::string format_;              // As given.
+  TimeFormat codes_;
+  bool format_is_date_ = false;
   bool format_has_offset_ = false;
 
   std::vector<Day> days_;

@@ -11,9 +11,11 @@
 #include <future>
 #include <iterator>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "common/limits.h"
 #include "common/status.h"
@@ -141,8 +143,9 @@ TEST_F(InputTest, OrdinaryTablesReadAlike) {
 
 TEST_F(InputTest, KeysKeepTheirBytes) {
   EXPECT_THAT(
-      ReadText("user,n\n a ,1\n\tA,1\n007,1\n\"x,\r\n\"\"y\"\"\",1\n5\" disk,1\n\xff\0z,1\n,1\n"sv),
-      ElementsAre(" a ", "\tA", "007", "x,\r\n\"y\"", "5\" disk", "\xff\0z"s, ""));
+      ReadText(
+          "user,n\n a ,1\n\tA,1\n007,1\n\"x,,\r\n\"\"y\"\"\",1\n5\" disk,1\n\xff\0z,1\n,1\n"sv),
+      ElementsAre(" a ", "\tA", "007", "x,,\r\n\"y\"", "5\" disk", "\xff\0z"s, ""));
   options_.format = "lines";
   EXPECT_THAT(ReadText("user\r\n\n \"a\",b \nc"), ElementsAre("user", " \"a\",b ", "c"));
 }
@@ -231,6 +234,88 @@ TEST_F(InputTest, AStrayQuoteCostsOneRow) {
   EXPECT_EQ(progress_.rows_passed, 5);
 }
 
+TEST_F(InputTest, QuotesThatSwallowRowsNeedADecision) {
+  const std::string text = "user\tquery\nal\tfan\nann\t\"cheap tv\nbo\tradio\r\n\ndi\ttv 55\"\n";
+  for (const bool skip : {false, true}) {
+    options_.skip_bad_rows = skip;
+    EXPECT_THAT(ReadText(text),
+                ElementsAre("al", AllOf(HasSubstr("line 3 to line 6"), HasSubstr("--quote none"))));
+    EXPECT_EQ(progress_.rows_passed, 1);
+  }
+  for (const char* other : {"user,n\n\"a,1\nb\",2\n", "user,n,m\na,\"1,2\nb\",3,4\n",
+                            "user\n\"a\nb\"\n", "user,\"size\na,5\"\n"}) {
+    EXPECT_THAT(ReadText(other), ElementsAre(HasSubstr("--quote none"))) << other;
+  }
+  EXPECT_THAT(ReadText("user,n\na,\"Dear Bo,\nhello\"\n"), ElementsAre("a"));
+  options_.quote = "none";
+  EXPECT_THAT(ReadText(text), ElementsAre("al", "ann", "bo", "di"));
+  EXPECT_THAT(ReadText("user,\"n\n\"a\",\"\n"), ElementsAre("\"a\""));
+  options_.quote = "\"";
+  EXPECT_THAT(ReadText(text), ElementsAre("al", "ann"));
+  options_.quote = "'";
+  EXPECT_THAT(ReadText(text), ElementsAre(HasSubstr("neither")));
+}
+
+TEST_F(InputTest, NullMarkersAreMissingUnlessQuoted) {
+  options_.format = "lines";
+  EXPECT_THAT(ReadText("\\N\n\\Nx\nNA\n"), ElementsAre("", "\\Nx", "NA"));
+  options_.format = "";
+  options_.dimensions = {{"ad", LabelType::kInt}};
+  options_.value_column = "cost";
+  EXPECT_THAT(ReadText("user\tad\tcost\n\\N\t\\N\t\\N\n\"\\N\"\t1\t2\nNA\t1\t2\n"),
+              ElementsAre("||", "\\N|1|2", "NA|1|2"));
+  options_.nulls = {"NA", "NaN"};
+  EXPECT_THAT(ReadText("user,ad,cost\nNA,\\N,NaN\n\"NA\",1,2\n"), ElementsAre("||", "NA|1|2"));
+  EXPECT_THAT(ReadText(R"({"user":"\\N","ad":"NA","cost":NaN})", "in.jsonl"), ElementsAre("\\N||"));
+}
+
+TEST_F(InputTest, ALastRowOfTotalsIsBad) {
+  for (const char* row : {"Total,,3", ",GRAND TOTAL:,\"1,200.50\"\r\n,,\n\n", "totals,2,3\n"}) {
+    EXPECT_THAT(ReadText("user,city,n\na,x,1\n"s + row),
+                ElementsAre("a", AllOf(HasSubstr("line 3:"), HasSubstr("row of totals"))));
+  }
+  EXPECT_THAT(ReadText("user,city,n\nTotal,,1\n\nTotal,Paris,2\n"), ElementsAre("Total", "Total"));
+  EXPECT_THAT(ReadText("user\nTotal\n"), ElementsAre("Total"));
+  options_.time_column = "at";
+  EXPECT_THAT(ReadText("user,at\nTotal,1970-01-01\n"), ElementsAre("Total|0"));
+}
+
+TEST_F(InputTest, TheVectorsThatPythonReadsToo) {
+  std::ifstream file(VECTORS);
+  ASSERT_TRUE(file.is_open());
+  for (std::string line; std::getline(file, line);) {
+    if (line.starts_with('#')) continue;
+    const std::vector<std::string> parts = absl::StrSplit(line, '\t');
+    const auto& [kind, setting, text, meaning] =
+        std::tie(parts.at(0), parts.at(1), parts.at(2), parts.at(3));
+    options_ = {};
+    options_.key_columns = {"field"};
+    std::string read;
+    if (kind == "time" || kind == "epoch") {
+      options_.key_columns = {"user"};
+      (kind == "time" ? options_.time_zone : options_.time_unit) = setting;
+      read = Time(text);
+      if (!meaning.starts_with('!')) read = read.substr(0, read.find('.'));
+    } else {
+      if (kind == "int key") options_.key_type = KeyType::kInt;
+      if (kind == "uuid key") options_.key_type = KeyType::kUuid;
+      if (kind == "key part") options_.key_columns = {"user", "field"};
+      if (kind.ends_with("label")) {
+        options_.key_columns = {"user"};
+        options_.dimensions = {
+            {"field", kind == "int label" ? LabelType::kInt : LabelType::kString}};
+      }
+      read = ReadText("user,field\nu," + text + "\n").at(0);
+      if (read.starts_with("u|")) read.erase(0, 2);
+    }
+    if (meaning.starts_with('!')) {
+      EXPECT_THAT(read, AllOf(HasSubstr("line 2"), HasSubstr(meaning.substr(1)))) << line;
+    } else {
+      EXPECT_EQ(read, meaning) << line;
+    }
+  }
+}
+
 TEST_F(InputTest, RowsPastTheLimitsAreBad) {
   options_.skip_bad_rows = true;
   options_.dimensions = {{"city"}};
@@ -269,6 +354,25 @@ TEST_F(InputTest, GzipMayBeJoinedButNotCutShort) {
     const std::vector<std::string> lines = ReadText(whole.substr(0, size));
     EXPECT_THAT(lines, AllOf(Contains(HasSubstr("damaged gzip")), Not(Contains(StartsWith("b")))));
   }
+}
+
+TEST_F(InputTest, GzipMayBePaddedWithZeros) {
+  for (const size_t size : {1, 2, 512, 200'000}) {
+    const std::string zeros(size, '\0');
+    const std::string padded = Gzip("user\na\n") + zeros;
+    EXPECT_THAT(ReadText(padded), ElementsAre("a"));
+    EXPECT_THAT(ReadText(padded + Gzip("b\n") + zeros), ElementsAre("a", "b"));
+    EXPECT_THAT(ReadText(padded + "b\n").back(), HasSubstr("damaged gzip"));
+  }
+}
+
+TEST_F(InputTest, JsonFieldsThatAreNotUsedMayBeNaN) {
+  options_.key_columns = {"user.id"};
+  EXPECT_THAT(ReadText(R"({"x":NaN,"user":{"y":Infinity,"id":1,"z":[NaN]},"w":-Infinity}
+{"user":{"id":2},"x":{"y":NaN},"z": NaN }
+)",
+                       "in.jsonl"),
+              ElementsAre("1", "2"));
 }
 
 TEST_F(InputTest, JsonKeepsTheTextOfNumbers) {
@@ -343,7 +447,7 @@ TEST_F(InputTest, EpochTimesAreFloored) {
   options_.time_unit = "s";
   EXPECT_EQ(Time("1700000000.1239"), "2023-11-14 22:13:20.123");
   EXPECT_EQ(Time("253402300799"), "9999-12-31 23:59:59");
-  EXPECT_THAT(Time("1700000000000"), HasSubstr("check --time-unit"));
+  EXPECT_THAT(Time("1700000000000"), HasSubstr("--time-unit ms"));
   EXPECT_THAT(Time("1700000000000000000"), HasSubstr("--time-unit"));
   options_.time_unit = "us";
   EXPECT_EQ(Time("-1"), "1969-12-31 23:59:59.999");
@@ -365,16 +469,63 @@ TEST_F(InputTest, TimeFormats) {
   }
 }
 
+TEST_F(InputTest, HalfDaysNeedTwelveHours) {
+  for (const char* format : {"%F %H:%M %p", "%p %F %T", "%F %R %p", "%F %k:%M %p", "%F %OH %P"}) {
+    options_.time_format = format;
+    EXPECT_THAT(Time("2024-03-10 07:00 PM"), HasSubstr("use %I")) << format;
+  }
+  options_.time_format = "%F%ET%I:%M %p %%H";
+  EXPECT_EQ(Time("2024-03-10T07:00 PM %H"), "2024-03-10 19:00:00");
+}
+
+TEST_F(InputTest, NumbersMayRunTogetherWithAllTheirDigits) {
+  const std::tuple<const char*, const char*, const char*> cases[] = {
+      {"%Y%m%d", "20240310", "2024-03-10 00:00:00"},
+      {"%y%m%d", "240310", "2024-03-10 00:00:00"},
+      {"%d%m%Y", "10032024", "2024-03-10 00:00:00"},
+      {"%d%b%Y%H", "10Mar202407", "2024-03-10 07:00:00"},
+      {"%Y%m%d%H", "2024031007", "2024-03-10 07:00:00"},
+      {"%Y%m%d%H%M%S", "20240310070809", "2024-03-10 07:08:09"},
+      {"%Y%m%d%H%M%S%E3f", "20240310070809250", "2024-03-10 07:08:09.25"},
+      {"%Y%m%dT%H%M%E*S%z", "20240310T070809.5+0100", "2024-03-10 06:08:09.5"},
+      {"%Y%m%d %H:%M", "20240310 7:08", "2024-03-10 07:08:00"},
+      {"%Y%m%d", "2024111", "does not fit"},
+      {"%Y%m%d", "202403100", "does not fit"},
+      {"%m%d%Y", "1112024", "does not fit"},
+      {"%d/%m/%Y %H%M", "10/03/2024 115", "does not fit"},
+  };
+  for (const auto& [format, text, meaning] : cases) {
+    options_.time_format = format;
+    EXPECT_THAT(Time(text), HasSubstr(meaning)) << format;
+  }
+}
+
+TEST_F(InputTest, ADateInAFormatIsItsFirstInstant) {
+  options_.time_zone = "America/Santiago";
+  options_.time_format = "%d.%m.%Y";
+  EXPECT_EQ(Time("08.09.2024"), "2024-09-08 04:00:00");
+  options_.time_format = "%d.%m.%Y %H:%M";
+  EXPECT_THAT(Time("08.09.2024 00:00"), HasSubstr("never came"));
+}
+
 TEST_F(InputTest, FingerprintCoversContentAndMeaning) {
   const auto fingerprint = [&](std::string_view text, const std::string& name) {
     ReadText(text, name);
     return std::exchange(fingerprint_, "");
   };
   const std::string first = fingerprint("user,n\na,1\nb,2\n", "one.csv");
-  EXPECT_EQ(first.size(), 32);
+  EXPECT_EQ(first, "8f3ae38e07b6242623521d2b95425b14");  // Servers keep these across upgrades.
   options_.skip_bad_rows = true;
   EXPECT_EQ(fingerprint("user,n\na,1\nb,2\n", "two.csv"), first);
   EXPECT_NE(fingerprint("user,n\na,1\nb,3\n", "one.csv"), first);
+  options_.quote = "\"";
+  EXPECT_EQ(fingerprint("user,n\na,1\nb,2\n", "one.csv"), first);
+  options_.quote = "none";
+  EXPECT_NE(fingerprint("user,n\na,1\nb,2\n", "one.csv"), first);
+  options_.quote = "";
+  options_.nulls = {"a"};
+  EXPECT_NE(fingerprint("user,n\na,1\nb,2\n", "one.csv"), first);
+  options_.nulls = {};
   options_.key_columns = {"n"};
   EXPECT_NE(fingerprint("user,n\na,1\nb,2\n", "one.csv"), first);
 }
