@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import headcount
@@ -52,6 +53,15 @@ NEW_YORK = {"tz": "America/New_York"}
             "string",
             [[b"a\0b", b"a\0c"], np.array([b"a\0b", b"a\0c"]), np.array(["a\0b", "a\0c"])],
         ),
+        ("string", [["true", "false"], [True, None, NAN, False], np.array([True, False])]),
+        (
+            "string",
+            [
+                [str(ID), str(UUID(int=0))],
+                [ID, UUID(int=0)],
+                pa.array([b"x" * 16, None, ID.bytes, bytes(16)], pa.uuid())[1:],
+            ],
+        ),
         (
             "uuid",
             [
@@ -92,12 +102,14 @@ def test_only_missing_keys(client, create, key_type, keys):
         ("int", np.array([1, 2**63, 3], np.uint64), "64 signed bits", 1),
         ("int", [2**64], "64 signed bits", None),
         ("int", range(2**63 - 2, 2**63 + 1), "64 signed bits", None),
-        ("int", ["1", "0x10"], "not a decimal integer", 1),
-        ("int", [" 1"], "not a decimal integer", 0),
+        ("int", ["1", "0x10"], "in decimal digits", 1),
         ("int", ["9223372036854775808"], "64 signed bits", 0),
         ("int", [Decimal("1.5")], "not a whole number", 0),
         ("int", [1, True], "booleans", None),
         ("int", np.array([True]), "has type bool", None),
+        ("string", [True, 1], "booleans", None),
+        ("string", pa.array(["x", "a", "", "1.2E+11"])[1:], "rounded", 2),
+        ("string", pd.Categorical(["a", "1.2E+11"]), "rounded", 1),
         ("string", [1.0], "has type double", None),
         ("string", ["a", 1], "cannot read column", None),
         ("string", [date(2024, 1, 1)], "has type date32", None),
@@ -179,6 +191,9 @@ def ingest_times(client, counter, times, columns):
         (["2024-03-10", "2024-03-10 00:00", "2024-03-10T05:00:00Z"], NEW_YORK),
         (np.array([1710046800], np.int32), {"time_unit": "s"}),
         ([1710046800.9], {"time_unit": "s"}),
+        ([Decimal("1710046800.9")], {"time_unit": "s"}),
+        (["1710046800", "2024-03-10", "2024-03-10 05:00 UTC"], NEW_YORK | {"time_unit": "s"}),
+        ([date(2024, 3, 10)], {"tz": "America/Havana"}),  # That day starts at 01:00.
         ([1710046800_000_000], {"time_unit": "us"}),
     ],
 )
@@ -189,10 +204,46 @@ def test_times(client, create, times, columns):
     assert row.events == len(times)
 
 
-def test_a_missing_time_is_now(client, create):
+@pytest.mark.parametrize(
+    "times",
+    [pd.Series([MORNING, pd.NaT]), [MORNING, None], ["2024-03-10T05:00Z", " "], [1.0, NAN], [None]],
+)
+def test_a_missing_time_is_refused(client, create, times):
     counter = create(window="1h")
-    ingest_times(client, counter, pd.Series([MORNING, pd.NaT]), {})
-    assert client.count(counter, last="2h")[0].events == 1
+    with pytest.raises(headcount.DataError, match="time is missing") as raised:
+        ingest_times(client, counter, times, {"time_unit": "s"})
+    assert raised.value.row == len(times) - 1
+    assert client.count(counter)[0].events == 0
+
+
+@pytest.mark.parametrize("day", [date(2024, 9, 8), "2024-09-08"])
+def test_a_date_in_a_query_is_its_first_instant(client, create, day):
+    result = client.count(create(window="1h"), start=day, tz="America/Santiago")
+    assert result.start == datetime(2024, 9, 8, 4, tzinfo=UTC)
+
+
+def test_uuids_from_polars_never_count_apart_from_their_text(client, create, tmp_path):
+    pq.write_table(
+        pa.table({"id": pa.array([ID.bytes, None], pa.uuid())}), tmp_path / "ids.parquet"
+    )
+    frame = pl.read_parquet(tmp_path / "ids.parquet")
+    strings, uuids = create(), create(key_type="uuid")
+    for counter in (strings, uuids):
+        client.ingest(counter, [str(ID)])
+        client.ingest(counter, tmp_path / "ids.parquet", key="id")
+    client.ingest(uuids, frame, key="id")
+    for counter, key in ((strings, "id"), (strings, ["n", "id"]), (create(by="id"), "n")):
+        with pytest.raises(headcount.DataError, match='key_type="uuid"'):
+            client.ingest(counter, frame.with_columns(n=1), key=key)
+    assert [client.count(counter)[0].distinct for counter in (strings, uuids)] == [1, 1]
+
+
+def test_other_keys_of_16_bytes(client, create):
+    counter = create()
+    client.ingest(counter, [b"0123456789abcdef"])
+    client.ingest(counter, [ID.bytes, b"short"])
+    client.ingest(counter, [ID.bytes], raw_bytes=True)
+    assert client.count(counter)[0].distinct == 3
 
 
 @pytest.mark.parametrize(

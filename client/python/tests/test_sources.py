@@ -1,5 +1,6 @@
 """Every kind of container gives the same answer."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -92,6 +93,67 @@ def test_columns_of_keys(client, create, keys):
     assert client.count(counter)[0].distinct == 3
     client.ingest(counter, [1, 2, 3])
     assert client.count(counter)[0].distinct == 3
+
+
+EVENTS = [
+    {"user": {"id": "ann", "geo": {"city": "Oslo"}}},
+    {"user": {"id": "bo", "geo": None}},
+    {"user": None},
+]
+
+
+def nested_parquet(folder):
+    pq.write_table(pa.Table.from_pylist(EVENTS), folder / "events.parquet")
+    return folder / "events.parquet"
+
+
+NESTED = {
+    "dicts": lambda _: EVENTS,
+    "dicts with dots": lambda _: [
+        {"user.id": "ann", "user": {"id": 1, "geo.city": "Oslo"}},
+        *EVENTS[1:],
+    ],
+    "dict of lists": lambda _: pa.Table.from_pylist(EVENTS).to_pydict(),
+    "arrow": lambda _: pa.Table.from_pylist(EVENTS),
+    "pandas": lambda _: pd.DataFrame(EVENTS),
+    "pandas chunks": lambda _: (pd.DataFrame([event]) for event in EVENTS),
+    "polars": lambda _: pl.DataFrame(EVENTS),
+    "duckdb": lambda _: duckdb.from_arrow(pa.Table.from_pylist(EVENTS)),
+    "parquet": nested_parquet,
+}
+
+
+@pytest.mark.parametrize("kind", NESTED)
+def test_dotted_names(client, create, tmp_path, kind):
+    counter = create(by="user.geo.city")
+    client.ingest(counter, NESTED[kind](tmp_path), key="user.id")
+    rows = client.count(counter, by="user.geo.city")
+    assert {r.group["user.geo.city"]: (r.distinct, r.events) for r in rows} == {
+        "Oslo": (1, 1),
+        None: (1, 2),
+    }
+    with pytest.raises(headcount.DataError, match=r"no column named 'user\.di'"):
+        client.ingest(counter, NESTED[kind](tmp_path), key="user.di")
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    "dictionaries",
+    [
+        [["a", "b"], ["c", "a"]],
+        [["a", None], ["b", "a"]],
+        [[f"{letter}{i}" for i in range(100)] for letter in "ab"],
+    ],
+)
+def test_chunks_with_different_dictionaries(client, create, dictionaries, streamed):
+    chunks = [
+        pa.DictionaryArray.from_arrays(pa.array(range(len(d)), pa.int8()), d) for d in dictionaries
+    ]
+    table = pa.table({"site": pa.chunked_array(chunks)})
+    counter = create(by="site")
+    client.ingest(counter, iter([table]) if streamed else table, key="site")
+    events = {row.group["site"]: row.events for row in client.count(counter, by="site")}
+    assert events == Counter(table["site"].to_pylist())
 
 
 def test_structured_array(client, create):

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from numbers import Integral
 from typing import TypedDict
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+import pyarrow as pa
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from headcount import _times
 from headcount._errors import InvalidArgumentError
 from headcount._model import KEY_TYPES, LABEL_TYPES, Counter, KeyType, LabelType
 from headcount.v1 import headcount_pb2 as pb
@@ -78,19 +81,28 @@ def zone(tz: str | None) -> tzinfo:
         raise InvalidArgumentError(f"{tz!r} is not a time zone such as Europe/Oslo") from None
 
 
+def _parse_time(text: str) -> date | datetime:
+    iso = _times.tidy(pa.array([text]))[0].as_py()
+    for kind in (date, datetime):
+        with suppress(ValueError):
+            return kind.fromisoformat(iso)
+    raise InvalidArgumentError(f"{text!r} is not an ISO 8601 time")
+
+
 def timestamp(when: Time | None, tz: str | None) -> Timestamp | None:
     if when is None:
         return None
     if isinstance(when, str):
-        try:
-            when = datetime.fromisoformat(when)
-        except ValueError:
-            raise InvalidArgumentError(f"{when!r} is not an ISO 8601 time") from None
+        when = _parse_time(when)
+    if not tz and (not isinstance(when, datetime) or when.utcoffset() is None):
+        raise InvalidArgumentError(f"{when} has no time zone: give it one, or pass tz")
     if not isinstance(when, datetime):
-        when = datetime.combine(when, time())
+        zone(tz)
+        try:
+            return Timestamp(seconds=_times.day_starts(pa.array([when]), tz)[0].value)
+        except ValueError as error:
+            raise InvalidArgumentError(f"{when}: {error}") from None
     if when.utcoffset() is None:
-        if not tz:
-            raise InvalidArgumentError(f"{when} has no time zone: give it one, or pass tz")
         when = when.replace(tzinfo=zone(tz))
         if when.replace(fold=0).utcoffset() != when.replace(fold=1).utcoffset():
             raise InvalidArgumentError(f"clocks in {tz} skip or repeat {when:%F %T}")

@@ -7,15 +7,12 @@ from typing import Any, Literal, TypedDict, get_args
 
 import pyarrow as pa
 
-from headcount import _convert, _sources
+from headcount import _arrays, _convert, _sources, _times
 from headcount._arguments import check_choice, names_of, zone
 from headcount._errors import DataError
 from headcount._model import Counter
 
 TimeUnit = Literal["s", "ms", "us", "ns"]
-
-_KEYS = {"string": _convert.to_bytes, "int": _convert.to_ints, "uuid": _convert.to_uuids}
-_LABELS = {"string": _convert.to_dictionary, "int": _convert.to_ints}
 
 
 class Columns(TypedDict, total=False):
@@ -29,6 +26,8 @@ class Columns(TypedDict, total=False):
     """What numeric times count since the epoch."""
     tz: str | None
     """The IANA zone of times that have none."""
+    raw_bytes: bool
+    """String keys and labels of 16 bytes, such as MD5 digests, are not UUIDs."""
 
 
 @dataclass(frozen=True)
@@ -88,18 +87,26 @@ def _needed(counter: Counter, columns: Columns) -> list[str] | None:
 
 def _to_rows(table: pa.Table, first_row: int, counter: Counter, columns: Columns) -> Rows:
     def take(name: str, converter: _convert.Converter) -> pa.Array:
-        chunked = table[name]
-        array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
-        return _convert.convert(array, converter, name, first_row)
+        return _convert.convert(_arrays.combine(table[name]), converter, name, first_row)
 
+    raw_bytes = columns.get("raw_bytes", False)
+    to_keys: dict[str, _convert.Converter] = {
+        "string": partial(_convert.to_string_keys, raw_bytes=raw_bytes),
+        "int": _convert.to_ints,
+        "uuid": _convert.to_uuids,
+    }
+    to_labels: dict[str, _convert.Converter] = {
+        "string": partial(_convert.to_dictionary, raw_bytes=raw_bytes),
+        "int": _convert.to_ints,
+    }
     key_names = names_of(columns.get("key") or _sources.KEYS)
-    parts = [take(name, _KEYS[counter.key_type]) for name in key_names]
+    parts = [take(name, to_keys[counter.key_type]) for name in key_names]
     time, value = columns.get("time"), columns.get("value")
-    to_times = partial(_convert.to_times, unit=columns.get("time_unit"), tz=columns.get("tz"))
+    to_times = partial(_times.to_times, unit=columns.get("time_unit"), tz=columns.get("tz"))
     to_values = partial(_convert.to_values, decimals=counter.value_decimals or 0)
     return Rows(
         keys=parts[0] if len(parts) == 1 else _convert.join_key(parts),
-        labels={name: take(name, _LABELS[kind]) for name, kind in counter.by.items()},
+        labels={name: take(name, to_labels[kind]) for name, kind in counter.by.items()},
         times=take(time, to_times) if time else None,
         values=take(value, to_values) if value else None,
     )

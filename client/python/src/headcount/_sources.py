@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from headcount import _nested
 from headcount._errors import DataError
 
 KEYS = "keys"
@@ -100,7 +101,8 @@ def _read(data: Any, names: Sequence[str] | None) -> Iterable[pa.Table]:
 def _parquet(path: str | os.PathLike[str], names: Sequence[str] | None) -> Iterator[pa.Table]:
     try:
         with pq.ParquetFile(path) as file:
-            wanted = _check_names(names, file.schema_arrow.names)
+            no_rows = pa.Table.from_batches([], file.schema_arrow)
+            wanted = _select(no_rows, names).column_names
             for batch in file.iter_batches(_STREAMED_ROWS, columns=wanted):
                 yield _select(batch, wanted)
     except pa.ArrowInvalid as error:
@@ -119,15 +121,21 @@ def _iterate(items: Iterator[Any], names: Sequence[str] | None) -> Iterator[pa.T
     while group := list(islice(items, _STREAMED_ROWS)):
         if isinstance(head[0], Mapping):
             # A field that a row lacks is missing, but one that all rows lack is a mistake.
-            seen = _check_names(names, list(dict.fromkeys(chain(seen, *group))))
-            yield _select({name: [row.get(name) for row in group] for name in seen}, names)
+            dotted = {name: _nested.in_objects(group, name) for name in names or () if "." in name}
+            found = [name for name, values in dotted.items() if values]
+            seen = _check_names(names, list(dict.fromkeys(chain(seen, *group, found))))
+            fields = {name: dotted.get(name) or [row.get(name) for row in group] for name in seen}
+            yield _select(fields, names)
         else:
             yield from _read(group, names)
 
 
 def _copy(table: pa.Table) -> pa.Table:
     """An iterator may refill a chunk's memory while its rows are still on their way."""
-    columns = [pa.concat_arrays(each.chunks) if len(each) else each for each in table.columns]
+    columns = [
+        pa.chunked_array([pa.concat_arrays([chunk]) for chunk in each.chunks], each.type)
+        for each in table.columns
+    ]
     return pa.table(columns, table.column_names)
 
 
@@ -149,11 +157,28 @@ def _select(frame: Any, names: Sequence[str] | None) -> pa.Table:
         available = frame.dtype.names
     else:
         available = frame if isinstance(frame, Mapping) else frame.columns
-    columns = {name: column(frame[name], name) for name in _check_names(names, list(available))}
+    nested = {
+        name: values
+        for name in names or ()
+        if name not in available
+        for outer, inner in _nested.splits(name, available)
+        if (values := _within(frame[outer], outer, inner)) is not None
+    }
+    columns = {
+        name: column(nested[name] if name in nested else frame[name], name)
+        for name in _check_names(names, [*available, *nested])
+    }
     lengths = {name: len(values) for name, values in columns.items()}
     if len(set(lengths.values())) > 1:
         raise DataError(f"the columns differ in length: {lengths}")
     return pa.table(columns)
+
+
+def _within(values: Any, outer: str, inner: str) -> Any:
+    """The field `inner` of a column of structs or dicts, if it has one."""
+    if isinstance(values, list | tuple) or getattr(values, "dtype", None) is np.dtype(object):
+        return _nested.in_objects(list(values), inner)
+    return _nested.in_structs(column(values, outer), inner)
 
 
 def column(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
@@ -198,7 +223,9 @@ def _from_objects(values: Sequence[Any]) -> pa.Array | pa.ChunkedArray:
     """Refuses the mixtures that Arrow would settle with a guess."""
     kinds = set(map(type, values))
     if kinds & {bool, np.bool_}:
-        raise TypeError("it has booleans; convert them to numbers or text")
+        others = [value for value in values if not isinstance(value, bool | np.bool_)]
+        if pa.array(others, from_pandas=True).null_count < len(others):
+            raise TypeError("it mixes booleans with other values")
     if any(issubclass(kind, date) for kind in kinds):
         # NaN and NaT differ from themselves.
         times = (v for v in values if isinstance(v, date | int | float) and v == v)
