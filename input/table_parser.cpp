@@ -41,8 +41,12 @@ absl::Status CheckSwallowedRows(const LineReader& lines, const Header& header,
                lines.name(), lines.first_line(), lines.last_line());
 }
 
+// Rules out most rows by their first field, for less than SaysTotal costs.
+bool MaySayTotal(std::string_view field) {
+  return field.empty() || field[0] == 'T' || field[0] == 't' || field[0] == 'G' || field[0] == 'g';
+}
+
 bool SaysTotal(std::string_view field) {
-  if (field.size() < 5 || ((field[0] | 0x20) != 't' && (field[0] | 0x20) != 'g')) return false;
   field = field.substr(0, field.find_last_not_of(": ") + 1);
   return absl::EqualsIgnoreCase(field, "total") || absl::EqualsIgnoreCase(field, "totals") ||
          absl::EqualsIgnoreCase(field, "grand total");
@@ -78,7 +82,8 @@ class TableParser final : public RowParser {
       fault_ = BadQuotes(result);
     } else if (splitter_.size() != header_.names.size()) {
       fault_ = Ragged();
-    } else if (!layout_.has_time && LooksLikeTotals() && IsLastRow()) {
+    } else if (!layout_.has_time && MaySayTotal(splitter_.field(0)) && LooksLikeTotals() &&
+               IsLastRow()) {
       fault_ = {"", fmt::format("{} looks like a row of totals, which is no event; remove it, or "
                                 "move it up if it is one",
                                 Quoted(text()))};

@@ -19,7 +19,6 @@ _LIKELY = range(100_000_000, 4_000_000_000)
 _NUMBER = r"^[+-]?([0-9]{1,20}(\.[0-9]{0,12})?|\.[0-9]{1,12})([eE][+-]?[01]?[0-9])?$"
 _WITH_OFFSET = r"[T ][0-9:.]+(Z|[+-][0-9:]+)$"
 _OUT_OF_RANGE = "outside the years 1 to 9999"
-_NEEDS_UNIT = "say what the numbers count since the epoch, with time_unit"
 
 
 def to_times(array: pa.Array, unit: str | None, tz: str | None) -> pa.Array:
@@ -39,7 +38,7 @@ def to_times(array: pa.Array, unit: str | None, tz: str | None) -> pa.Array:
         or types.is_decimal(array.type)
     ):
         if unit is None:
-            raise TypeError(_NEEDS_UNIT)
+            raise TypeError("say what the numbers count since the epoch, with time_unit")
         return _from_epochs(array, unit)
     if types.is_date(array.type):
         return day_starts(array, tz)
@@ -103,12 +102,10 @@ def _check_unit(ticks: pa.Array, unit: str) -> None:
 
 def _from_text(text: pa.Array, unit: str | None, tz: str | None) -> pa.Array:
     """Each form is read from a copy of the column in which the others are null."""
-    is_number = pc.match_substring_regex(text, _NUMBER)
+    is_number = pc.match_substring_regex(text, _NUMBER) if unit else pa.repeat(False, len(text))
     is_date = pc.and_not(pc.equal(pc.binary_length(text), len("2024-03-10")), is_number)
     parts = []
-    if not all_missing(numbers := null_where(pc.invert(is_number), text)):
-        if unit is None:
-            raise ValueError(_NEEDS_UNIT)
+    if unit and not all_missing(numbers := null_where(pc.invert(is_number), text)):
         decimals = cast(numbers, pa.decimal256(76, 31), _OUT_OF_RANGE)
         floored = pc.floor_temporal(_from_epochs(decimals, unit), unit="second")
         parts.append(floored.cast(_INSTANT))
@@ -126,7 +123,8 @@ def _from_text(text: pa.Array, unit: str | None, tz: str | None) -> pa.Array:
 
 
 def _parse(text: pa.Array, kind: pa.DataType) -> pa.Array:
-    return cast(text, kind, "not an ISO 8601 time such as 2024-03-10T07:00:00Z")
+    problem = "not an ISO 8601 time such as 2024-03-10T07:00:00Z; a number needs time_unit"
+    return cast(text, kind, problem)
 
 
 def _from_iso(text: pa.Array, tz: str | None) -> pa.Array:
