@@ -133,7 +133,8 @@ absl::Status BatchBuilder::Convert(std::string_view text, Slot& slot) {
   if (text.empty()) return absl::OkStatus();
   if (slot.kind == Kind::kValue) {
     return Store(ParseDecimal(text, options_->value_decimals),
-                 " (values are never rounded, and a missing one is left empty)", slot.number);
+                 " (values are never rounded, and a missing one is empty or named by --null)",
+                 slot.number);
   }
   if (slot.kind == Kind::kUuidKey) {
     HEADCOUNT_ASSIGN(uuid_, ParseUuid(text));
