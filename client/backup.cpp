@@ -1,5 +1,6 @@
 #include "client/backup.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -33,7 +34,10 @@ absl::Status BackupWriter::Append(const std::string& name, std::string_view data
     }
     HEADCOUNT_TRY(End().status());
     name_ = name;
-    file_.reset(std::fopen((directory_ / name).c_str(), "wxe"));
+    // The directory may be one that others can read.
+    const int file =
+        open((directory_ / name).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    file_.reset(file < 0 ? nullptr : fdopen(file, "w"));
     HEADCOUNT_TRY(Check(file_ != nullptr));
   }
   bytes_ += data.size();

@@ -47,7 +47,12 @@ Options Options::FromEnvironment() {
 }
 
 absl::Status Connection::StatusOf(const grpc::Status& status) const {
-  if (status.error_code() != grpc::StatusCode::UNAVAILABLE) return FromGrpc(status);
+  // A proxy that loses the server resets its streams. The server itself never gives these codes.
+  const bool is_reset = (status.error_code() == grpc::StatusCode::INTERNAL ||
+                         status.error_code() == grpc::StatusCode::UNKNOWN) &&
+                        (status.error_message().find("RST_STREAM") != std::string::npos ||
+                         status.error_message().find("Stream removed") != std::string::npos);
+  if (status.error_code() != grpc::StatusCode::UNAVAILABLE && !is_reset) return FromGrpc(status);
   if (status.error_message().find("Connection refused") != std::string::npos) {
     return Error(absl::StatusCode::kUnavailable,
                  "nothing answers at {}; is headcountd running there?", options_.address);
@@ -118,6 +123,21 @@ absl::StatusOr<v1::Counter> Client::Describe(const std::string& counter) const {
 absl::StatusOr<std::unique_ptr<Writer>> Client::OpenWriter(const std::string& counter,
                                                            const WriterOptions& options) const {
   return NewWriter(connection_, counter, options);
+}
+
+absl::StatusOr<v1::ListProducersResponse> Client::ListProducers(const std::string& counter,
+                                                                const std::string& after) const {
+  v1::ListProducersRequest request;
+  request.set_counter(counter);
+  request.set_after(after);
+  return connection_->Call(&Stub::ListProducers, request);
+}
+
+absl::Status Client::CloseProducer(const std::string& counter, const std::string& id) const {
+  v1::CloseProducerRequest request;
+  request.set_counter(counter);
+  request.set_name(id);
+  return connection_->Call(&Stub::CloseProducer, request).status();
 }
 
 absl::Status Client::Count(const v1::CountRequest& request,

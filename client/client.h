@@ -51,6 +51,12 @@ class Client {
   absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(const std::string& counter,
                                                      const WriterOptions& options = {}) const;
 
+  // A page of them, from the first name after this one. An empty page is the end.
+  absl::StatusOr<v1::ListProducersResponse> ListProducers(const std::string& counter,
+                                                          const std::string& after = "") const;
+  // Forgets it, so that its id would count the same rows again.
+  absl::Status CloseProducer(const std::string& counter, const std::string& id) const;
+
   // With `take`, a reply is handed over a message at a time, and is not retried once it has begun.
   template <typename Response>
   using Take = std::function<absl::Status(const Response&)>;

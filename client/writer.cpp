@@ -7,8 +7,10 @@
 
 #include "client/batch_encoder.h"
 #include "client/connection.h"
+#include "client/ledger.h"
 #include "client/rows.h"
 #include "common/clock.h"
+#include "common/host.h"
 #include "common/id.h"
 #include "common/range_set.h"
 #include "common/status.h"
@@ -36,6 +38,20 @@ struct Pending {
   SteadyClock::time_point sent;
 };
 
+// Consecutive rows that are all applied already, or all new.
+struct Part {
+  Positions positions;
+  bool is_applied;
+};
+
+std::vector<Part> PartsOf(Positions positions, const RangeSet& applied) {
+  std::vector<Part> parts;
+  for (const Positions& part : applied.Within(positions)) parts.push_back({part, true});
+  for (const Positions& part : applied.Gaps(positions)) parts.push_back({part, false});
+  std::ranges::sort(parts, {}, [](const Part& part) { return part.positions.first; });
+  return parts;
+}
+
 struct Lane {
   std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext* call = nullptr;
@@ -52,6 +68,7 @@ class StreamWriter : public Writer {
         options_(std::move(options)),
         producer_(std::move(producer)),
         is_named_(is_named),
+        has_checksums_(options_.checksums.value_or(is_named) && producer_.has_checksums()),
         builder_(schema()),
         backoff_(connection_->options()) {
     for (const v1::Range& range : producer_.applied()) applied_.Add({range.first(), range.end()});
@@ -81,12 +98,12 @@ class StreamWriter : public Writer {
 
   absl::Status Flush() override {
     HEADCOUNT_TRY(SendHeld());
-    std::unique_lock lock(mutex_);
-    return Await(lock, [&] { return open_batches_ == 0; });
+    return Drain(false);
   }
 
   absl::Status Close() override {
-    HEADCOUNT_TRY(Flush());
+    HEADCOUNT_TRY(SendHeld());
+    HEADCOUNT_TRY(Drain(true));
     if (is_named_) return absl::OkStatus();
     v1::CloseProducerRequest request;
     request.set_handle(producer_.handle());
@@ -102,7 +119,7 @@ class StreamWriter : public Writer {
   const std::string& id() const override { return options_.id; }
   Report report() const override {
     const std::lock_guard lock(mutex_);
-    return report_;
+    return ledger_.report();
   }
 
  private:
@@ -118,32 +135,52 @@ class StreamWriter : public Writer {
   absl::Status Send(const Rows& rows) {
     for (size_t begin = 0, count = 0; begin < rows.keys.rows; begin += count) {
       count = RowsWithin(rows, begin, options_.batch_bytes);
-      std::vector<Pending> batches = Encode(rows, begin, {position_, position_ + count}, applied_);
-      position_ += count;
-      std::unique_lock lock(mutex_);
-      HEADCOUNT_TRY(
-          Await(lock, [&, share = Share() < 1 ? 1 : kResumingShare] { return Share() < share; }));
-      Enqueue(std::move(batches), count);
-      if (queue_.size() > lanes_.size() && lanes_.size() < options_.connections) AddLane();
+      const uint64_t first = std::exchange(position_, position_ + count);
+      for (const Part& part : PartsOf({first, position_}, applied_)) {
+        // No new row goes out until those before it are known to be the same as last time.
+        if (!part.is_applied && std::exchange(has_passed_rows_, false)) HEADCOUNT_TRY(Drain(false));
+        has_passed_rows_ |= part.is_applied;
+        std::optional<Pending> batch = Encode(rows, begin + (part.positions.first - first), part);
+        std::unique_lock lock(mutex_);
+        HEADCOUNT_TRY(
+            Await(lock, [&, share = Share() < 1 ? 1 : kResumingShare] { return Share() < share; }));
+        Enqueue(part, std::move(batch));
+        if (queue_.size() > lanes_.size() && lanes_.size() < options_.connections) AddLane();
+      }
     }
     return absl::OkStatus();
   }
 
-  // Batches for those of the rows from `begin` whose positions are not yet applied.
-  std::vector<Pending> Encode(const Rows& rows, size_t begin, Positions positions,
-                              const RangeSet& applied) const {
-    std::vector<Pending> batches;
-    for (const Positions& gap : applied.Gaps(positions)) {
-      v1::Batch head;
-      head.set_id(gap.first);
-      head.set_producer(producer_.handle());
-      head.mutable_positions()->set_first(gap.first);
-      head.mutable_positions()->set_end(gap.end);
-      head.set_value_decimals(schema().value_decimals());
-      const Rows cut = Cut(rows, begin + (gap.first - positions.first), gap.end - gap.first);
-      batches.push_back({gap, cut, EncodeBatch(head, schema(), cut)});
-    }
-    return batches;
+  // Waits for every ack, and has the server compare the rows that it had before.
+  absl::Status Drain(bool is_whole) {
+    std::unique_lock lock(mutex_);
+    HEADCOUNT_TRY(Await(lock, [&] { return open_batches_ == 0; }));
+    if (!ledger_.needs_check() && !(is_whole && is_behind())) return absl::OkStatus();
+    v1::CheckProducerRequest request = ledger_.CheckRequest();
+    request.set_handle(producer_.handle());
+    request.set_is_whole(is_whole);
+    lock.unlock();
+    const auto reply = connection_->Call(&Connection::Stub::CheckProducer, request);
+    lock.lock();
+    if (reply.ok()) ledger_.Checked(*reply);
+    error_.Update(reply.status());
+    return error_;
+  }
+
+  // Of the rows from `begin`. Those that are applied are sent only for their checksums, if at all.
+  std::optional<Pending> Encode(const Rows& rows, size_t begin, Part part) const {
+    if (part.is_applied && !has_checksums_) return std::nullopt;
+    const auto [first, end] = part.positions;
+    v1::Batch head;
+    head.set_id(first);
+    head.set_producer(producer_.handle());
+    head.mutable_positions()->set_first(first);
+    head.mutable_positions()->set_end(end);
+    head.set_value_decimals(schema().value_decimals());
+    if (has_checksums_)
+      head.set_checksums(part.is_applied ? v1::CHECKSUMS_ONLY : v1::CHECKSUMS_KEEP);
+    const Rows cut = Cut(rows, begin, end - first);
+    return Pending{part.positions, cut, EncodeBatch(head, schema(), cut)};
   }
 
   // The rest need the mutex.
@@ -155,17 +192,13 @@ class StreamWriter : public Writer {
            static_cast<double>(options_.connections);
   }
 
-  // The batches are what is left to send of so many rows.
-  void Enqueue(std::vector<Pending> batches, size_t rows) {
+  void Enqueue(Part part, std::optional<Pending> batch) {
+    if (!batch) return ledger_.Pass(part.positions);
     if (open_batches_ == 0) progressed_ = SteadyClock::now();
-    for (Pending& batch : batches) {
-      rows -= batch.rows.keys.rows;
-      open_bytes_ += batch.bytes.Length();
-      ++open_batches_;
-      queue_.push_back(std::move(batch));
-      sendable_.notify_one();
-    }
-    report_.already_counted += rows;
+    open_bytes_ += batch->bytes.Length();
+    ++open_batches_;
+    queue_.push_back(*std::move(batch));
+    sendable_.notify_one();
   }
 
   // After an error, it first waits for the batches in flight, so that the report is complete.
@@ -284,7 +317,6 @@ class StreamWriter : public Writer {
     absl::Status status(static_cast<absl::StatusCode>(ack.code()), ack.message());
     if (entry.empty()) return error_.Update(absl::InternalError("an ack came for no batch"));
     Pending& batch = entry.mapped();
-    const size_t rows = batch.rows.keys.rows;
     if (ack.retryable()) {
       queue_.push_front(std::move(batch));
       SetBack(status);
@@ -295,17 +327,15 @@ class StreamWriter : public Writer {
     --open_batches_;
     if (status.ok()) {
       backoff_.Reset();
-      report_.counted += ack.counted();
-      report_.already_counted +=
-          ack.repeat() ? rows - ack.skipped_expired() - ack.skipped_future() : 0;
-      report_.skipped_expired += ack.skipped_expired();
-      report_.skipped_future += ack.skipped_future();
+      ledger_.Acknowledge(batch.positions, ack);
       if (options_.on_ack)
         options_.on_ack(std::chrono::duration<double>(progressed_ - batch.sent).count());
     } else if (ack.applied_size() > 0) {
       RangeSet applied;
       for (const v1::Range& range : ack.applied()) applied.Add({range.first(), range.end()});
-      Enqueue(Encode(batch.rows, 0, batch.positions, applied), rows);
+      for (const Part& part : PartsOf(batch.positions, applied)) {
+        Enqueue(part, Encode(batch.rows, part.positions.first - batch.positions.first, part));
+      }
     } else {
       error_.Update(Error(status.code(), "the batch that starts at row {} was refused: {}",
                           batch.positions.first, ack.message()));
@@ -317,11 +347,13 @@ class StreamWriter : public Writer {
   const WriterOptions options_;
   const v1::Producer producer_;
   const bool is_named_;
+  const bool has_checksums_;
 
   // The caller's own.
   RangeSet applied_;
   RowsBuilder builder_;
   uint64_t position_ = 0;
+  bool has_passed_rows_ = false;  // That were applied, since the last new ones.
 
   mutable std::mutex mutex_;
   std::condition_variable sendable_;
@@ -333,7 +365,7 @@ class StreamWriter : public Writer {
   Backoff backoff_;
   SteadyClock::time_point paused_until_;
   SteadyClock::time_point progressed_;
-  Report report_;
+  Ledger ledger_;
   absl::Status error_;
   bool is_ending_ = false;
 };
@@ -346,13 +378,14 @@ absl::StatusOr<std::unique_ptr<Writer>> NewWriter(std::shared_ptr<const Connecti
   const bool is_named = !options.id.empty();
   if (!is_named) options.id = IdText(NewId());
   if (options.connections == 0) {
-    options.connections = std::clamp(std::thread::hardware_concurrency() / 2, 1U, 8U);
+    options.connections = std::clamp(HostCores() / 2, 1U, 8U);
   }
   options.batch_bytes = std::clamp<size_t>(options.batch_bytes, 1, size_t{8} << 20);
   v1::OpenProducerRequest request;
   request.set_counter(counter);
   request.set_name(options.id);
   request.set_input(options.input);
+  request.set_temporary(!is_named);
   HEADCOUNT_ASSIGN(auto producer, connection->Call(&Connection::Stub::OpenProducer, request));
   return std::make_unique<StreamWriter>(std::move(connection), std::move(options),
                                         std::move(producer), is_named);

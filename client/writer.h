@@ -35,7 +35,7 @@ struct Event {
 
 struct WriterOptions {
   // Rows are numbered from 0 as they are written. A later writer with the same id skips those that
-  // were counted, so write the same rows in the same order. Without an id, a random one is used
+  // were counted, and is refused if its rows are not the same. Without an id, a random one is used
   // and forgotten by Close.
   std::string id;
   // Identifies the rows, such as by a checksum. The same id with other input is refused.
@@ -47,6 +47,9 @@ struct WriterOptions {
   const std::atomic<bool>* stop = nullptr;
   // Told the seconds from sending each batch to its acknowledgement, on the writer's own threads.
   std::function<void(double)> on_ack;
+  // Whether the server keeps checksums of the rows, by which a later writer's are compared. There
+  // is no need if `input` covers them all. By default, it does if there is an id.
+  std::optional<bool> checksums;
 };
 
 struct Report {

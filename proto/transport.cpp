@@ -25,7 +25,6 @@ const std::vector<std::pair<const char*, int>>& TransportArguments() {
       {GRPC_ARG_KEEPALIVE_TIME_MS, 30'000},
       {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000},
       {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
-      {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 20'000},
       {GRPC_ARG_ENABLE_CHANNELZ, 0}};
   return arguments;
 }

@@ -31,8 +31,11 @@ install_venv_module() {
 # prepare_environment NAME GROUP...: makes build-env/NAME hold these groups of dependencies.txt, and
 # puts its programs on PATH.
 prepare_environment() {
-  local folder=$PWD/build-env/$1 installer=build-env/installer wanted
-  wanted="$folder ${*:2} $(cat dependencies.txt scripts/environment.py | sha256sum)"
+  local folder=$PWD/build-env/$1 installer=build-env/installer group wanted
+  wanted=$(
+    echo "$folder"
+    for group in "${@:2}"; do sed -n "/^\[$group\]/,/^\[/{/==/p}" dependencies.txt; done
+  )
   if [[ $(cat "$folder.stamp" 2>/dev/null) != "$wanted" ]]; then
     echo "Installing the groups ${*:2} of dependencies.txt into build-env/$1"
     if ! "$installer/bin/python" -c 'import rattler' 2>/dev/null; then

@@ -1,15 +1,15 @@
 headcount_library(server
   convert.cpp node.cpp server.cpp
-  catalog/catalog.cpp catalog/changes.cpp catalog/maintenance.cpp catalog/merging.cpp
-  catalog/producers.cpp
-  ingest/applier.cpp ingest/batch_decoder.cpp ingest/pipeline.cpp
+  catalog/catalog.cpp catalog/changes.cpp catalog/expiry.cpp catalog/merging.cpp
+  catalog/producers.cpp catalog/snapshots.cpp catalog/windows.cpp
+  ingest/applier.cpp ingest/batch_decoder.cpp ingest/pipeline.cpp ingest/row_checksums.cpp
   monitoring/logging.cpp monitoring/metrics.cpp monitoring/monitor.cpp monitoring/publisher.cpp
   query/queries.cpp query/scope.cpp
-  rpc/access.cpp rpc/ingest_calls.cpp rpc/services.cpp
+  rpc/access.cpp rpc/connections.cpp rpc/ingest_calls.cpp rpc/services.cpp
   storage/files.cpp storage/frames.cpp storage/log.cpp storage/recovery.cpp)
 target_link_libraries(headcount_server
   PUBLIC headcount_engine headcount_internal_proto prometheus-cpp::core spdlog::spdlog
-  PRIVATE gRPC::grpc++_reflection OpenSSL::Crypto)
+  PRIVATE gRPC::grpc++_reflection OpenSSL::Crypto simdjson::simdjson)
 
 add_executable(headcountd main.cpp)
 target_link_libraries(headcountd PRIVATE headcount_server CLI11::CLI11)

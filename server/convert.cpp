@@ -12,6 +12,8 @@ absl::StatusOr<int64_t> BoundaryOf(const google::protobuf::Timestamp& time, int6
                  FormatSeconds(window));
 }
 
+int64_t EndOfWindow(int64_t now, int64_t window) { return (now / window + 1) * window; }
+
 }  // namespace
 
 absl::StatusOr<Schema> FromProto(const v1::Schema& given) {
@@ -82,9 +84,23 @@ absl::StatusOr<Selection> FromProto(const v1::Selection& given, int64_t window, 
   if (last < 0 || last > now - kEarliestTime || last % window != 0) {
     return Invalid("last: use a positive multiple of the window length, {}", FormatSeconds(window));
   }
-  const int64_t end = (now / window + 1) * window;
+  const int64_t end = EndOfWindow(now, window);
   selection.range = {end - last, end};
   return selection;
+}
+
+absl::Status CheckLastIsOneRange(const v1::Selection& given, std::span<const int64_t> windows,
+                                 int64_t now) {
+  if (given.last_seconds() == 0) return absl::OkStatus();
+  for (const int64_t window : windows) {
+    HEADCOUNT_TRY(CheckBoundary(0, window, "last"));
+    if (EndOfWindow(now, window) == EndOfWindow(now, windows.front())) continue;
+    return Invalid(
+        "last: it ends with the current window, so windows of {} and of {} would read different "
+        "ranges; give a start and an end",
+        FormatSeconds(windows.front()), FormatSeconds(window));
+  }
+  return absl::OkStatus();
 }
 
 v1::Selection ToProto(const Selection& selection) {

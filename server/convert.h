@@ -16,6 +16,9 @@ void SetLabel(LabelView label, v1::Label& to);
 // `window` is the longest of the counters that it selects from; `last` ends with that of `now`.
 absl::StatusOr<Selection> FromProto(const v1::Selection& given, int64_t window, int64_t now);
 v1::Selection ToProto(const Selection& selection);
+// Refuses a `last` that would end at another time for each of these window lengths.
+absl::Status CheckLastIsOneRange(const v1::Selection& given, std::span<const int64_t> windows,
+                                 int64_t now);
 
 // Whole seconds, rounded down.
 absl::StatusOr<int64_t> SecondsOf(const google::protobuf::Timestamp& time, std::string_view field);

@@ -1,6 +1,7 @@
 // How much of each thing that grows a server takes. docs/limits.md lists these for users.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -8,7 +9,7 @@
 namespace headcount::server {
 
 inline constexpr size_t kMaxCounters = 10'000;
-inline constexpr size_t kMaxProducers = 100'000;
+inline constexpr size_t kMaxProducers = 1'000'000;
 inline constexpr size_t kMaxProducerBytes = 256;  // Of its name, and of its input.
 inline constexpr size_t kMaxProducerRanges = 16'384;
 inline constexpr size_t kMaxRequestIdBytes = 128;
@@ -16,7 +17,14 @@ inline constexpr size_t kMaxRememberedRequests = 1'000'000;
 inline constexpr int kMaxStreams = 1024;
 inline constexpr int kMaxCalls = 256;  // Of all kinds but ingest.
 inline constexpr size_t kMaxUnreadAcks = 1024;
-inline constexpr size_t kMaxWaitingBytes = size_t{256} << 20;  // Of batches with no buffer yet.
+inline constexpr int kProducersPerPage = 1000;
+// File descriptors that connections leave to the store and the metrics port.
+inline constexpr uint64_t kKeptDescriptors = 128;
+
+// Of batches with no buffer yet. The least lets 48 streams wait without being refused.
+constexpr size_t MaxWaitingBytes(uint64_t memory_limit) {
+  return std::clamp<uint64_t>(memory_limit / 32, uint64_t{72} << 20, uint64_t{256} << 20);
+}
 
 inline constexpr int64_t kDay = 86'400;
 inline constexpr int64_t kMaxRetainSeconds = 365'000 * kDay;
@@ -24,5 +32,7 @@ inline constexpr int64_t kProducerIdleSeconds = 7 * kDay;
 inline constexpr int64_t kRequestMemorySeconds = kDay;
 inline constexpr int64_t kFutureSeconds = kDay;
 inline constexpr std::chrono::seconds kStalledReader(30);
+// How long a time must have been due before anything is removed by it.
+inline constexpr std::chrono::seconds kSettlingTime(3600);
 
 }  // namespace headcount::server

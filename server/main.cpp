@@ -6,9 +6,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "common/flags.h"
 #include "common/status.h"
 #include "proto/transport.h"
 #include "server/monitoring/logging.h"
+#include "server/rpc/connections.h"
 #include "server/server.h"
 
 namespace headcount::server {
@@ -49,6 +51,33 @@ void AddFlags(CLI::App& app, Options& to) {
       ->capture_default_str();
 }
 
+// Gives each flag that was not typed the value of its variable. CLI11's own way drops a bad one.
+void ReadEnvironment(CLI::App& app) {
+  // In memory wins over a directory that the environment names, as the image's does.
+  CLI::Option* in_memory = app.get_option("--in-memory");
+  std::vector<CLI::Option*> flags = app.get_options([&](const CLI::Option* flag) {
+    return flag != app.get_help_ptr() && flag != app.get_version_ptr();
+  });
+  std::ranges::stable_partition(flags, [&](const CLI::Option* flag) { return flag == in_memory; });
+  for (CLI::Option* flag : flags) {
+    const std::string name = "HEADCOUNTD_" + absl::AsciiStrToUpper(absl::StrReplaceAll(
+                                                 flag->get_lnames()[0], {{"-", "_"}}));
+    const char* value = std::getenv(name.c_str());
+    const auto is_set = [&](const CLI::Option* other) {
+      return other->count() > 0 && (other != in_memory || other->as<bool>());
+    };
+    if (value == nullptr || flag->count() > 0 ||
+        std::ranges::any_of(flag->get_excludes(), is_set)) {
+      continue;
+    }
+    try {
+      flag->add_result(value)->run_callback();
+    } catch (const CLI::ParseError& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+  }
+}
+
 int Main(int argc, char** argv) {
   Options options;
   std::string log_format = "text";
@@ -59,17 +88,19 @@ int Main(int argc, char** argv) {
   app.add_option("--log-format", log_format)->check(CLI::IsMember({"text", "json"}));
   app.add_option("--log-level", log_level)
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
-  for (CLI::Option* flag : app.get_options()) {
-    if (flag == app.get_help_ptr()) continue;
-    flag->envname("HEADCOUNTD_" +
-                  absl::AsciiStrToUpper(absl::StrReplaceAll(flag->get_lnames()[0], {{"-", "_"}})));
-  }
+  MakeFlagsStrict(app);
   app.set_version_flag("--version", "headcountd " HEADCOUNT_VERSION);
   app.footer(kExamples);
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+    ReadEnvironment(app);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error);
+  }
 
   SetUpLogging(log_format, log_level);
   TuneAllocator();
+  RaiseDescriptorLimit();
   // Blocked before any thread starts, so that only sigwait sees them.
   sigset_t stops;
   sigemptyset(&stops);

@@ -2,7 +2,7 @@
 
 #include "common/id.h"
 #include "common/status.h"
-#include "server/catalog/maintenance.h"
+#include "server/catalog/snapshots.h"
 
 namespace headcount::server {
 

@@ -5,10 +5,13 @@
 #include <grpcpp/server_builder.h>
 #include <spdlog/spdlog.h>
 
+#include "common/host.h"
 #include "common/id.h"
 #include "grpc/health/v1/health.pb.h"
-#include "server/catalog/maintenance.h"
+#include "server/catalog/expiry.h"
+#include "server/catalog/snapshots.h"
 #include "server/monitoring/monitor.h"
+#include "server/rpc/connections.h"
 #include "server/rpc/services.h"
 
 namespace headcount::server {
@@ -129,9 +132,9 @@ class RunningServer : public Server {
     std::ignore = grpc::health::v1::HealthCheckRequest::descriptor();  // Links it, for reflection.
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
-    for (const auto& [name, value] : TransportArguments()) builder.AddChannelArgument(name, value);
-    // With it, a second server would share the port and split the counts.
-    builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+    for (const auto& [name, value] : ServerArguments(engine_->budget().limit())) {
+      builder.AddChannelArgument(name, value);
+    }
     // By default all but two idle threads end, and a new thread's first call to CUDA is slow.
     builder.SetSyncServerOption(grpc::ServerBuilder::MAX_POLLERS, 16);
     builder.AddListeningPort(options.listen, credentials, &port_);
@@ -161,7 +164,8 @@ class RunningServer : public Server {
       ReportHealth();
       calls_->CancelStalled();
     }));
-    maintenance_.push_back(Every(1s, [this](Stop /*stop*/) { Sweep(*catalog_); }));
+    maintenance_.push_back(
+        Every(1s, [expiry = Expiry(*catalog_)](Stop /*stop*/) mutable { expiry.Tick(); }));
     maintenance_.push_back(Every(5s, [this](Stop /*stop*/) { metrics_.Record(engine_->Audit()); }));
     maintenance_.push_back(
         Every(100ms, [this, snapshotter = Snapshotter(*catalog_)](Stop stop) mutable {
@@ -177,7 +181,7 @@ class RunningServer : public Server {
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Catalog> catalog_;
   std::optional<Node> node_;
-  Workers workers_{std::clamp(std::thread::hardware_concurrency() / 4, 1U, 8U)};
+  Workers workers_{std::clamp(HostCores() / 4, 1U, 8U)};
   std::optional<Calls> calls_;
   std::unique_ptr<grpc::Service> service_;
   int port_ = 0;

@@ -1,6 +1,6 @@
 #include "client/command/arguments.h"
 
-#include <CLI/CLI.hpp>
+#include "common/flags.h"
 
 namespace headcount::command {
 namespace {
@@ -32,6 +32,7 @@ void AddSide(CLI::App& app, const char* name, SelectionArguments& to, const char
   const auto parse = [&to](const std::string& text) {
     CLI::App side;
     AddSelection(side, to);
+    MakeFlagsStrict(side);
     side.parse(text);
   };
   app.add_option_function<std::string>(name, parse, help)->option_text("'SELECTION'");
@@ -48,6 +49,8 @@ class Commands {
     AddChanges();
     Add("list", "List the counters", "list", 0);
     Add("describe", "Show a counter's schema and size", "describe visits", 1);
+    AddList(Add("producers", "List the ids whose rows a counter remembers", "producers visits", 1),
+            "--close", to_.closed, "Forget this id, so that it would count its rows again");
     Add("status", "Show the server's back end, memory and disk", "status", 0);
     Add("backup", "Copy a live server's store", "backup backups/monday", 0)
         .add_option("DIR", to_.path, "A new directory on this machine")
@@ -93,9 +96,13 @@ class Commands {
     create.add_option("--value-decimals", to_.value_decimals, "Sum values with these decimals");
     create.add_option("--precision", to_.precision, "4 to 18. Default: 14, for an error of 0.6%");
     AddSettings(create);
-    AddSettings(
-        Add("alter", "Change retention or the memory limit", "alter visits --retain 30d", 1));
-    Add("drop", "Remove a counter and all its data", "drop visits", 1);
+    CLI::App& alter =
+        Add("alter", "Change retention or the memory limit", "alter visits --retain 30d", 1);
+    AddSettings(alter);
+    CLI::App& drop = Add("drop", "Remove a counter and all its data", "drop visits", 1);
+    for (CLI::App* command : {&alter, &drop}) {
+      command->add_flag("--yes", to_.yes, "On a terminal, remove data without asking");
+    }
   }
 
   void AddIngest() {
@@ -109,6 +116,8 @@ class Commands {
     ingest.add_option("--id", to_.id, "Names the run, so that a repeat counts no row twice");
     ingest.add_option("--format", to.format, "csv, tsv, jsonl or lines. Default: from the file");
     ingest.add_option("--delimiter", to.delimiter, "One character, or tab");
+    ingest.add_option("--quote", to.quote, "'\"', or none if quotes are ordinary text");
+    AddList(ingest, "--null", to.nulls, "Text that stands for a missing field, as \\N does");
     ingest.add_option("--tz", to.time_zone, "The zone of times with no offset. Default: UTC");
     ingest.add_option("--time-unit", to.time_unit, "For epoch numbers: s, ms, us or ns");
     ingest.add_option("--time-format", to.time_format, "As for strptime, such as '%d/%m/%Y %H:%M'");
@@ -170,6 +179,9 @@ class Commands {
                                     "merge visits --into daily --from 2024-03-01 --replace", 64));
     merge.add_option("--into", to_.into, "Created like the first source if need be")->required();
     merge.add_flag("--replace", to_.replace, "Remove the target's cells in the selection first");
+    merge
+        .add_flag("--allow-shrink", to_.allow_shrink, "Even if a window is left with fewer events")
+        ->needs("--replace");
 
     CLI::App& imported = Zoned(Add("import", "Add a DataSketches HLL sketch to a cell",
                                    "import visits old.hll --label country=NO --at 2024-03-10", 1));
@@ -217,6 +229,7 @@ std::optional<int> ParseArguments(int argc, char** argv, Arguments& to) {
                  "ingest has begun, else 0")
       ->check(CLI::Range(0.0, 1e6));
   Commands(app, to).AddAll();
+  MakeFlagsStrict(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

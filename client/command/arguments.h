@@ -42,7 +42,10 @@ struct Arguments {
   std::string retain;
   std::optional<uint64_t> memory_limit;
 
-  // ingest
+  bool yes = false;  // Also drop.
+
+  // ingest and producers
+  std::vector<std::string> closed;
   input::Options input;
   std::string id;
 
@@ -63,6 +66,7 @@ struct Arguments {
   std::vector<double> quantiles;
   std::string into;
   bool replace = false;
+  bool allow_shrink = false;
   std::vector<std::string> labels;
   std::string at;
 

@@ -21,11 +21,16 @@ absl::Status Alter(const Context& context);
 absl::Status Drop(const Context& context);
 absl::Status List(const Context& context);
 absl::Status Describe(const Context& context);
+absl::Status Producers(const Context& context);
 absl::Status Merge(const Context& context);
 absl::Status Import(const Context& context);
 absl::Status Delete(const Context& context);
 absl::Status Status(const Context& context);
 absl::Status Backup(const Context& context);
+
+// confirm.cpp. On a terminal, each asks before data is removed.
+absl::Status ConfirmRetention(const Context& context, const v1::Counter& counter, int64_t retain);
+absl::Status ConfirmDrop(const Context& context, const v1::Counter& counter);
 
 // query.cpp
 absl::Status Count(const Context& context);

@@ -51,7 +51,7 @@ void Advise(std::string_view purpose, const std::vector<std::string>& words) {
     });
     line += is_plain ? " " + word : " '" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
   }
-  fmt::print(stderr, "{}\n", Printable(line));
+  std::fputs((Printable(line) + "\n").c_str(), stderr);
 }
 
 class Run {
@@ -75,6 +75,12 @@ class Run {
     if (writer_ != nullptr) sending_.Update(read.ok() ? writer_->Close() : writer_->Flush());
     ClearProgress();
 
+    // Its rows are not those that were counted under the id, whatever the report says.
+    if (absl::IsFailedPrecondition(sending_) && writer_ != nullptr &&
+        writer_->report().counted == 0) {
+      return sending_;
+    }
+
     const client::Report report = writer_ != nullptr ? writer_->report() : client::Report();
     const uint64_t skipped =
         progress_.rows_skipped + report.skipped_expired + report.skipped_future;
@@ -87,7 +93,7 @@ class Run {
     if (!read.ok() || !sending_.ok()) return Explain(read);
     HEADCOUNT_TRY(shown);
     if (report.counted + skipped == 0 && report.already_counted > 0) {
-      Say("every row had already been counted or skipped under this id; nothing has changed");
+      Say("every row had already been counted under this id; nothing has changed");
     }
     if (skipped == 0) return absl::OkStatus();
     return Error(absl::StatusCode::kOutOfRange,
@@ -100,10 +106,14 @@ class Run {
   absl::Status Send(const input::Rows& rows) {
     const Arguments& arguments = context_.arguments;
     if (writer_ == nullptr) {
-      HEADCOUNT_ASSIGN(writer_, context_.patient.OpenWriter(arguments.counters[0],
-                                                            {.id = arguments.id,
-                                                             .input = std::string(rows.fingerprint),
-                                                             .stop = &is_interrupted}));
+      HEADCOUNT_ASSIGN(writer_,
+                       context_.patient.OpenWriter(
+                           arguments.counters[0],
+                           {.id = arguments.id,
+                            .input = std::string(rows.fingerprint),
+                            .stop = &is_interrupted,
+                            // The fingerprint covers all of a file, but only the start of a pipe.
+                            .checksums = !progress_.bytes_total}));
       CatchInterrupts();
     }
     ShowProgress();
@@ -120,6 +130,7 @@ class Run {
   absl::Status Explain(const absl::Status& read) const {
     const absl::Status& cause = sending_.ok() ? read : sending_;
     Say(absl::IsCancelled(cause) ? "interrupted" : Message(cause));
+    if (absl::IsFailedPrecondition(sending_)) return {cause.code(), ""};
     const std::vector<std::string>& words = context_.arguments.words;
     std::vector<std::string> resumed = With(words, "--id", writer_->id());
     if (sending_.ok() && !absl::IsCancelled(read) && writer_->is_behind()) {

@@ -3,6 +3,7 @@
 
 #include "absl/strings/ascii.h"
 #include "client/command/commands.h"
+#include "common/clock.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -28,6 +29,10 @@ absl::StatusOr<client::Options> OptionsOf(const Arguments& arguments) {
         std::chrono::milliseconds(static_cast<int64_t>(*arguments.retry_seconds * 1000));
   }
   options.on_retry = [seconds = options.retry.count() / 1000.0](const absl::Status& status) {
+    // A busy server turns batches away again and again.
+    static std::atomic<int64_t> quiet_until = 0;
+    const int64_t now = Clock::System().Now();
+    if (quiet_until.exchange(now + 10) > now) return;
     Say(fmt::format("{}; trying again for up to {:g} s", Message(status), seconds));
   };
   return options;
@@ -51,7 +56,8 @@ absl::Status Run(const Arguments& arguments) {
       {"export", Export},
       {"ingest", Ingest},
       {"generate", Generate},
-      {"bench", Bench}};
+      {"bench", Bench},
+      {"producers", Producers}};
   HEADCOUNT_ASSIGN(const client::Options options, OptionsOf(arguments));
   HEADCOUNT_ASSIGN(const client::Client patient, client::Client::Connect(options));
   Output output(arguments.output);
@@ -63,7 +69,9 @@ absl::Status Run(const Arguments& arguments) {
 
 }  // namespace
 
-void Say(std::string_view message) { fmt::print(stderr, "headcount: {}\n", Printable(message)); }
+void Say(std::string_view message) {
+  std::fputs(("headcount: " + Printable(message) + "\n").c_str(), stderr);
+}
 
 }  // namespace headcount::command
 

@@ -1,4 +1,6 @@
 // The commands about counters, cells and the server.
+#include <google/protobuf/util/time_util.h>
+
 #include "absl/strings/str_join.h"
 #include "client/command/commands.h"
 #include "client/command/requests.h"
@@ -44,11 +46,14 @@ absl::Status Show(const Context& context, const absl::StatusOr<v1::Counter>& cou
   return counter.status();
 }
 
+Row RowOf(const v1::ChangeResponse& cells) {
+  return {Field::Number("cells_written", cells.cells_written()),
+          Field::Number("cells_removed", cells.cells_removed())};
+}
+
 absl::Status Show(const Context& context, const absl::StatusOr<v1::ChangeResponse>& cells) {
-  HEADCOUNT_TRY(cells.status());
-  context.output.AddRecord({Field::Number("cells_written", cells->cells_written()),
-                            Field::Number("cells_removed", cells->cells_removed())});
-  return absl::OkStatus();
+  if (cells.ok()) context.output.AddRecord(RowOf(*cells));
+  return cells.status();
 }
 
 // So that a retry cannot reach a namesake.
@@ -79,13 +84,17 @@ absl::Status Create(const Context& context) {
 }
 
 absl::Status Alter(const Context& context) {
-  HEADCOUNT_ASSIGN(const auto request, Pinned(context, AlterRequest(context.arguments)));
+  HEADCOUNT_ASSIGN(auto request, AlterRequest(context.arguments));
+  HEADCOUNT_ASSIGN(const v1::Counter counter, context.prompt.Describe(request.name()));
+  request.set_incarnation(counter.incarnation());
+  HEADCOUNT_TRY(ConfirmRetention(context, counter, request.retain_seconds()));
   return Show(context, context.patient.Alter(request));
 }
 
 absl::Status Drop(const Context& context) {
   const std::string& name = context.arguments.counters[0];
-  HEADCOUNT_TRY(context.prompt.Describe(name).status());
+  HEADCOUNT_ASSIGN(const v1::Counter counter, context.prompt.Describe(name));
+  HEADCOUNT_TRY(ConfirmDrop(context, counter));
   HEADCOUNT_TRY(context.patient.Drop(name));
   context.output.AddRecord({Field::Text("dropped", name)});
   return absl::OkStatus();
@@ -104,6 +113,26 @@ absl::Status Describe(const Context& context) {
   return Show(context, context.prompt.Describe(context.arguments.counters[0]));
 }
 
+absl::Status Producers(const Context& context) {
+  const std::string& counter = context.arguments.counters[0];
+  for (const std::string& id : context.arguments.closed) {
+    HEADCOUNT_TRY(context.prompt.CloseProducer(counter, id));
+    context.output.Add({Field::Text("closed", id)});
+  }
+  for (std::string after; context.arguments.closed.empty();) {
+    HEADCOUNT_ASSIGN(const auto page, context.prompt.ListProducers(counter, after));
+    if (page.producers().empty()) break;
+    for (const auto& producer : page.producers()) {
+      context.output.Add({Field::Text("id", after = producer.name()),
+                          Field::Number("positions", producer.positions()),
+                          {"last_used", Kind::kCode,
+                           google::protobuf::util::TimeUtil::ToString(producer.last_used())},
+                          Field::Bool("temporary", producer.temporary())});
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Merge(const Context& context) {
   HEADCOUNT_ASSIGN(auto request, MergeRequest(context.arguments));
   for (const std::string& source : request.sources()) {
@@ -111,7 +140,16 @@ absl::Status Merge(const Context& context) {
     request.add_source_incarnations(incarnation);
   }
   request.set_target_incarnation(Incarnation(context, request.target()).value_or(0));
-  return Show(context, context.patient.Merge(request));
+  HEADCOUNT_ASSIGN(const v1::ChangeResponse cells, context.patient.Merge(request));
+  Row row = RowOf(cells);
+  row.push_back(Field::Number("windows_skipped", cells.windows_skipped()));
+  context.output.AddRecord(row);
+  if (cells.windows_skipped() == 0) return absl::OkStatus();
+  return Error(absl::StatusCode::kOutOfRange, "{} left out: older than the retention of {}",
+               cells.windows_skipped() == 1
+                   ? "1 window was"
+                   : fmt::format("{} windows were", cells.windows_skipped()),
+               request.target());
 }
 
 absl::Status Import(const Context& context) {

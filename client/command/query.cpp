@@ -51,8 +51,7 @@ class Frame {
 
   template <typename Given>
   void End(const Given& given, Row& row) const {
-    const Arguments& arguments = context_.arguments;
-    if (!context_.output.is_table() && !(arguments.selection.last + arguments.b.last).empty()) {
+    if (!context_.output.is_table() && has_last()) {
       row.push_back({"from", Kind::kCode, Time(info_.start())});
       row.push_back({"to", Kind::kCode, Time(info_.end())});
     }
@@ -67,11 +66,16 @@ class Frame {
   }
 
   void ShowRange() const {
-    if (!context_.output.is_decorated() || !info_.has_start() || !info_.has_end()) return;
+    if (!(context_.output.is_decorated() || has_last()) || !info_.has_start() || !info_.has_end())
+      return;
     context_.output.AddLine(fmt::format("\nFrom {} to {}", Time(info_.start()), Time(info_.end())));
   }
 
  private:
+  bool has_last() const {
+    return !context_.arguments.selection.last.empty() || !context_.arguments.b.last.empty();
+  }
+
   std::string Time(const google::protobuf::Timestamp& time) const {
     const bool is_utc = zone_ == absl::UTCTimeZone();
     return absl::FormatTime(is_utc ? "%E4Y-%m-%dT%H:%M:%SZ" : "%E4Y-%m-%dT%H:%M:%S%Ez",

@@ -169,6 +169,7 @@ absl::StatusOr<v1::MergeRequest> MergeRequest(const Arguments& arguments) {
   request.mutable_sources()->Add(arguments.counters.begin(), arguments.counters.end());
   request.set_target(arguments.into);
   request.set_replace(arguments.replace);
+  request.set_allow_shrink(arguments.allow_shrink);
   HEADCOUNT_TRY(Select(arguments.selection, arguments.zone, *request.mutable_selection()));
   return request;
 }

@@ -9,6 +9,8 @@
 #include <thread>
 #include <vector>
 
+#include "common/host.h"
+
 namespace headcount::on_cpu {
 namespace {
 
@@ -76,10 +78,7 @@ class Pool {
 
 }  // namespace
 
-size_t ThreadCount() {
-  static const size_t count = std::max(1U, std::thread::hardware_concurrency());
-  return count;
-}
+size_t ThreadCount() { return HostCores(); }
 
 void RunTasks(size_t count, absl::FunctionRef<void(size_t)> task) {
   if (count == 1) task(0);

@@ -74,6 +74,11 @@ const Parts* CompareWithEarlier(Scratch& scratch, Picked rows, const Cell* earli
   return parts;
 }
 
+void Reserve(const Scratch& scratch, const CountQuery& query, CountResult& result, size_t rows) {
+  ReserveRows(scratch, result, rows, query.stepping.cumulative ? sizeof(Parts) : 0);
+  if (query.stepping.cumulative) result.arrivals.reserve(result.rows.capacity());
+}
+
 void CountSlice(Scratch& scratch, const GroupedCells& grouped, const CountQuery& query,
                 const Slice& slice, Estimate* levels, CountResult& result) {
   const bool cumulative = query.stepping.cumulative;
@@ -106,6 +111,7 @@ void CountSlice(Scratch& scratch, const GroupedCells& grouped, const CountQuery&
           ? CompareWithEarlier(scratch, picked, earlier, grouped.Unions(scratch, slice, 0, steps))
           : nullptr;
 
+  Reserve(scratch, query, result, result.rows.size() + picked.count);
   AppendRows(scratch, result, rows, keys, picked.count);
   if (!cumulative) return;
   scratch.ReadInto(result.arrivals, arrivals, picked.count);
@@ -149,13 +155,13 @@ CountResult RunCount(Scratch& scratch, const CountQuery& query) {
   }
   CountResult result;
   result.labels = grouped.labels();
-  result.timeline = grouped.LayOutSteps(query.stepping);
+  SetTimeline(scratch, result, grouped.LayOutSteps(query.stepping));
   auto* levels = scratch.Take<Estimate>(query.stepping.cumulative ? grouped.groups() : 0);
   const bool stops_early = query.limit > 0 && query.top == 0;
   const size_t steps = result.timeline.steps.size();
   const bool streams = query.take_early && steps == 1 && query.limit == 0 && query.top == 0;
   if (!streams && query.at_least == 0 && query.limit == 0 && query.top == 0) {
-    ExpectRows(scratch, result, grouped.groups());
+    Reserve(scratch, query, result, steps * grouped.groups());
   }
   const auto visit = [&](Scratch& own, const Slice& slice, bool is_settled) {
     if (streams && !result.rows.empty()) {

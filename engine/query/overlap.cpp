@@ -37,8 +37,8 @@ OverlapResult RunOverlap(Scratch& scratch, const OverlapQuery& query) {
   const GroupedCells grouped(scratch, sides, query.by, {.by_time = has_steps});
   OverlapResult result;
   result.labels = grouped.labels();
-  result.timeline = grouped.LayOutSteps(query.stepping);
-  ExpectRows(scratch, result, grouped.groups());
+  SetTimeline(scratch, result, grouped.LayOutSteps(query.stepping));
+  ReserveRows(scratch, result, result.timeline.steps.size() * grouped.groups());
   ForEachSlice(scratch, result.timeline.steps.size(), grouped.groups(), false,
                [&](Scratch& own, const Slice& slice, bool /*is_settled*/) {
                  OverlapSlice(own, grouped, slice, has_steps, result);

@@ -19,21 +19,38 @@ inline void LimitRows(size_t rows) {
       "the answer has more than ", kMaxResultRows, " rows; select fewer, or use top or limit"))};
 }
 
-// For an answer whose every row is held, so that one that cannot be is refused before the work.
 template <typename Row>
-void ExpectRows(const Scratch& scratch, const Rows<Row>& result, uint32_t groups) {
-  const size_t rows = result.timeline.steps.size() * groups;
+size_t BytesPerRow(const Rows<Row>& result, size_t extra_bytes) {
+  return sizeof(Row) + result.labels.by.size() * sizeof(int64_t) + extra_bytes;
+}
+
+template <typename Row>
+void SetTimeline(const Scratch& scratch, Rows<Row>& result, Timeline timeline) {
+  result.charge.Add(scratch.budget(), 2 * timeline.steps.size() * sizeof(Span));
+  result.timeline = std::move(timeline);
+}
+
+// Makes room for so many rows in all, with `extra_bytes` for each that the caller keeps beside
+// them. An answer whose every row is held does this first, so that it is refused before the work.
+template <typename Row>
+void ReserveRows(const Scratch& scratch, Rows<Row>& result, size_t rows, size_t extra_bytes = 0) {
   LimitRows(rows);
-  scratch.budget().Require(rows * (sizeof(Row) + result.labels.by.size() * sizeof(int64_t)));
+  const size_t held = result.rows.capacity();
+  if (rows <= held) return;
+  rows = std::max(rows, held + held / 2);
+  // Putting the rows in order at the end takes a number for each.
+  const size_t bytes = BytesPerRow(result, extra_bytes) + sizeof(uint32_t);
+  result.charge.Add(scratch.budget(), (rows - held) * bytes);
+  result.rows.reserve(rows);
+  result.keys.reserve(rows * result.labels.by.size());
 }
 
 // Brings the rows of one slice to the host.
 template <typename Row>
 void AppendRows(Scratch& scratch, Rows<Row>& result, const Row* rows, const int64_t* keys,
                 uint32_t count) {
-  LimitRows(result.rows.size() + count);
+  ReserveRows(scratch, result, result.rows.size() + count);
   const size_t width = result.labels.by.size();
-  result.charge.Add(scratch.budget(), count * (sizeof(Row) + width * sizeof(int64_t)));
   scratch.ReadInto(result.rows, rows, count);
   scratch.ReadInto(result.keys, keys, count * width);
 }

@@ -4,6 +4,8 @@ namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
 constexpr uint32_t kMaxSliceRows = 1U << 21;
+// Each step of a slice takes a few hundred bytes on the host, which no budget counts.
+constexpr uint32_t kMaxSliceSteps = 1U << 14;
 constexpr uint32_t kFirstSliceRows = 8;
 
 // Many steps of few groups share the most work, so groups are halved first.
@@ -43,6 +45,7 @@ void ForEachSlice(const Scratch& scratch, size_t steps, uint32_t groups, bool gr
   for (Slice slice{}; slice.first_step < steps && groups > 0; slice.first_step += slice.steps) {
     slice.steps =
         std::min<size_t>(steps - slice.first_step, gradual ? std::max(1U, rows / groups) : rows);
+    slice.steps = std::min(slice.steps, kMaxSliceSteps);
     for (slice.first_group = 0; slice.first_group < groups; slice.first_group += slice.groups) {
       slice.groups = std::clamp(rows / slice.steps, 1U, groups - slice.first_group);
       const bool is_settled = slice.steps == 1 || slice.first_group + slice.groups == groups;

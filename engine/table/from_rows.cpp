@@ -28,6 +28,24 @@ class Locator {
   const char* mirror_;
 };
 
+// Rows that are skipped must leave no labels behind. Empty if every row is accepted.
+std::vector<bool> EntriesOfAcceptedRows(const Batch& batch, const Column& labels) {
+  const TickRange accepted = AcceptedTicks(batch);
+  uint32_t skips = 0;
+  for (size_t row = 0; row < batch.times.rows; ++row) {
+    skips |= (batch.times.Int(row) < accepted.oldest) | (batch.times.Int(row) > accepted.newest);
+  }
+  if (skips == 0) return {};
+  std::vector<bool> is_wanted(labels.entries);
+  for (size_t row = 0; row < labels.rows; ++row) {
+    const int64_t time = batch.times.Has(row) ? batch.times.Int(row) : accepted.oldest;
+    if (labels.Has(row) && time >= accepted.oldest && time <= accepted.newest) {
+      is_wanted[labels.Index(row)] = true;
+    }
+  }
+  return is_wanted;
+}
+
 // The rows of all tiles, side by side.
 struct RowColumns {
   Token* tokens;
@@ -131,8 +149,10 @@ Tiles TileBatches(Scratch& scratch, TableState& state, std::span<const Batch> ba
       Column& column = columns.emplace_back(batch.labels[d]);
       if (!column.is_text()) continue;
       numbered.emplace_back(columns.size() - 1, numbers.size());
+      const std::vector<bool> is_wanted = EntriesOfAcceptedRows(batch, column);
       for (size_t entry = 0; entry < column.entries; ++entry) {
-        numbers.push_back(state.dictionaries[d]->Intern(column.Entry(entry)));
+        const bool interns = is_wanted.empty() || is_wanted[entry];
+        numbers.push_back(interns ? state.dictionaries[d]->Intern(column.Entry(entry)) : 0);
       }
       column.offsets = column.data = nullptr;
     }

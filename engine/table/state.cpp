@@ -43,6 +43,17 @@ TableState::~TableState() {
   budget_.ChargeHost(-charged_labels_);
 }
 
+std::vector<size_t> TableState::LabelCounts() const {
+  std::vector<size_t> counts;
+  counts.reserve(dictionaries.size());
+  for (const auto& dictionary : dictionaries) counts.push_back(dictionary->size());
+  return counts;
+}
+
+void TableState::TakeBackLabels(std::span<const size_t> counts) {
+  for (size_t d = 0; d < counts.size(); ++d) dictionaries[d]->Truncate(counts[d]);
+}
+
 Lease TableState::Lend() {
   readers_->Change(1);
   return {nullptr, [readers = readers_, chunks = arena.chunks()](void* /*nothing*/) {

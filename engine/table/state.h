@@ -53,6 +53,10 @@ class TableState {
 
   Scratch NewScratch() const { return {device_, budget_}; }
 
+  // Of each dictionary, and the way back to that.
+  std::vector<size_t> LabelCounts() const;
+  void TakeBackLabels(std::span<const size_t> counts);
+
   Lease Lend();
   // Call before writing to sketches. True if those marked as shared must be left as they are.
   bool AwaitReaders(Scratch& scratch);

@@ -38,9 +38,7 @@ void DeviceTable::SetMemoryLimit(uint64_t bytes) {
 }
 
 absl::Status DeviceTable::Change(absl::FunctionRef<void(Scratch&)> change) {
-  std::vector<size_t> labels;
-  labels.reserve(state_.dictionaries.size());
-  for (const auto& dictionary : state_.dictionaries) labels.push_back(dictionary->size());
+  const std::vector<size_t> labels = state_.LabelCounts();
   const auto attempt = [&] {
     Scratch scratch = state_.NewScratch();
     absl::Status status = Catching([&] {
@@ -48,9 +46,7 @@ absl::Status DeviceTable::Change(absl::FunctionRef<void(Scratch&)> change) {
       return absl::OkStatus();
     });
     scratch->Wait();
-    for (size_t d = 0; d < labels.size() && !status.ok(); ++d) {
-      state_.dictionaries[d]->Truncate(labels[d]);
-    }
+    if (!status.ok()) state_.TakeBackLabels(labels);
     state_.Account();
     return status;
   };

@@ -7,7 +7,9 @@
 namespace headcount::server {
 namespace {
 
-constexpr int kRepliesPerRecord = 4096;
+constexpr int kItemsPerRecord = 4096;
+// The log tries again five times a second.
+constexpr std::chrono::seconds kRoomPatience(2);
 
 // A shard of a replica set would answer with a part of the data, and never say so.
 absl::Status CheckIsWhole(const internal::Membership& membership, uint64_t store) {
@@ -102,6 +104,24 @@ size_t Catalog::reply_count() const {
 }
 
 absl::Status Catalog::Writable() const {
+  HEADCOUNT_TRY(DiskProblem());
+  return is_freeing_room_ ? absl::UnavailableError("the server is freeing room on its disk")
+                          : absl::OkStatus();
+}
+
+absl::Status Catalog::BeginFreeingRoom() {
+  is_freeing_room_ = true;
+  log_->ReleaseReserve();
+  const SteadyClock::time_point deadline = SteadyClock::now() + kRoomPatience;
+  while (!DiskProblem().ok() && SteadyClock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  absl::Status problem = DiskProblem();
+  is_freeing_room_ = problem.ok();
+  return problem;
+}
+
+absl::Status Catalog::DiskProblem() const {
   const absl::Status problem = log_ == nullptr ? absl::OkStatus() : log_->problem();
   if (problem.ok()) return absl::OkStatus();
   return Error(absl::StatusCode::kUnavailable, "the server's disk is failing: {}",
@@ -137,7 +157,7 @@ absl::Status Catalog::AwaitDurable(const Interrupted& interrupted) {
   }
   while (is_durable.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
     if (interrupted) HEADCOUNT_TRY(interrupted());
-    HEADCOUNT_TRY(Writable());
+    HEADCOUNT_TRY(DiskProblem());
   }
   return is_durable.get() ? absl::OkStatus() : absl::UnavailableError("the server is stopping");
 }
@@ -173,7 +193,8 @@ absl::Status Catalog::Apply(internal::Record& record, std::span<const Fragment> 
     by_incarnation_.erase(counter->incarnation);
   }
   for (const internal::Reply& reply : record.replies()) {
-    if (!reply.key().empty()) replies_by_key_[reply.key()] = &replies_.emplace_back(reply);
+    if (reply.key().empty()) continue;
+    replies_by_key_[reply.key()] = &replies_.emplace(reply.time(), reply)->second;
   }
   return absl::OkStatus();
 }
@@ -190,9 +211,8 @@ absl::StatusOr<std::shared_ptr<Counter>> Catalog::CounterOf(const internal::Reco
 void Catalog::ApplySettings(const std::shared_ptr<Counter>& counter,
                             const internal::StoredCounter& stored) {
   const v1::Counter& given = stored.counter();
-  if (stored.has_expired_before()) counter->expired_before = stored.expired_before();
+  if (stored.has_expired_before()) counter->watermark = stored.expired_before();
   counter->retain_seconds = given.retain_seconds();
-  counter->swept_before = Span().start;
   counter->memory_limit = given.memory_limit();
   counter->table->SetMemoryLimit(given.memory_limit());
   const std::lock_guard lock(mutex_);
@@ -209,7 +229,12 @@ void Catalog::ApplyProducer(Counter& counter, const internal::StoredProducer& st
   for (const v1::Range& range : stored.applied()) {
     producer.applied.Add({range.first(), range.end()});
   }
-  producer.last_used = stored.last_used();
+  producer.last_used = std::max(producer.last_used, stored.last_used());
+  if (stored.has_temporary()) producer.is_temporary = stored.temporary();
+  if (!stored.applied().empty() && stored.checksums().empty()) producer.has_checksums = false;
+  if (producer.has_checksums) AddChecksums(stored.checksums(), producer.checksums);
+  producer.skipped.expired += stored.skipped_expired();
+  producer.skipped.future += stored.skipped_future();
   if (stored.closed()) {
     counter.producer_ids.erase(producer.name);
     counter.producers.erase(stored.id());
@@ -221,21 +246,22 @@ void Catalog::ApplyProducer(Counter& counter, const internal::StoredProducer& st
 std::vector<internal::Record> Catalog::Records() const {
   std::vector<internal::Record> records;
   for (const auto& counter : counters()) {
-    internal::Record& record = records.emplace_back(Naming(counter->incarnation));
-    *record.mutable_counter() = Stored(*counter);
+    *records.emplace_back(Naming(counter->incarnation)).mutable_counter() = Stored(*counter);
     for (const auto& [id, producer] : counter->producers) {
-      internal::StoredProducer& stored = *record.add_producers();
-      stored.set_id(id);
+      if (records.back().producers_size() == kItemsPerRecord) {
+        records.push_back(Naming(counter->incarnation));
+      }
+      internal::StoredProducer& stored = *records.back().add_producers();
+      StoreProgress(id, producer, stored);
       stored.set_name(producer.name);
       stored.set_input(producer.input);
-      stored.set_last_used(producer.last_used);
-      AddRanges(producer.applied.Within(), *stored.mutable_applied());
+      stored.set_temporary(producer.is_temporary);
     }
   }
   const std::shared_lock lock(mutex_);
   records.emplace_back();
-  for (const internal::Reply& reply : replies_) {
-    if (records.back().replies_size() == kRepliesPerRecord) records.emplace_back();
+  for (const auto& [time, reply] : replies_) {
+    if (records.back().replies_size() == kItemsPerRecord) records.emplace_back();
     *records.back().add_replies() = reply;
   }
   return records;
@@ -243,9 +269,10 @@ std::vector<internal::Record> Catalog::Records() const {
 
 void Catalog::ForgetRepliesBefore(int64_t time) {
   const std::lock_guard lock(mutex_);
-  for (; !replies_.empty() && replies_.front().time() < time; replies_.pop_front()) {
-    const auto found = replies_by_key_.find(replies_.front().key());
-    if (found != replies_by_key_.end() && found->second == &replies_.front()) {
+  for (auto old = replies_.begin(); old != replies_.end() && old->first < time;
+       old = replies_.erase(old)) {
+    const auto found = replies_by_key_.find(old->second.key());
+    if (found != replies_by_key_.end() && found->second == &old->second) {
       replies_by_key_.erase(found);
     }
   }
@@ -265,8 +292,18 @@ internal::StoredCounter Stored(const Counter& counter) {
   to.set_retain_seconds(counter.retain_seconds);
   to.set_memory_limit(counter.memory_limit);
   to.set_incarnation(counter.incarnation);
-  if (counter.expired_before != Span().start) stored.set_expired_before(counter.expired_before);
+  if (counter.watermark != Span().start) stored.set_expired_before(counter.watermark);
   return stored;
+}
+
+void StoreProgress(uint64_t id, const Producer& producer, internal::StoredProducer& to) {
+  to.set_id(id);
+  to.set_last_used(producer.last_used);
+  to.set_skipped_expired(producer.skipped.expired);
+  to.set_skipped_future(producer.skipped.future);
+  AddRanges(producer.applied.Within(), *to.mutable_applied());
+  if (!producer.has_checksums) return;
+  to.mutable_checksums()->Add(producer.checksums.begin(), producer.checksums.end());
 }
 
 v1::Counter Describe(const Counter& counter) {

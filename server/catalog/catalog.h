@@ -47,6 +47,14 @@ class Catalog {
   // UNAVAILABLE while the disk is failing.
   absl::Status Writable() const;
 
+  // The way out of a full disk. The log gets the room that was kept in reserve, and only removals
+  // are taken until a snapshot has made use of them. The mutex keeps a removal and a snapshot
+  // apart.
+  std::mutex& room_mutex() { return room_mutex_; }
+  absl::Status BeginFreeingRoom();
+  bool is_freeing_room() const { return is_freeing_room_; }
+  void EndFreeingRoom() { is_freeing_room_ = false; }
+
   // Held from the first look at what a record depends on until it is committed.
   FairMutex& order() { return order_; }
   // Needs the order. Applies the record and adds `cells` to its counter, or else changes nothing.
@@ -68,6 +76,8 @@ class Catalog {
  private:
   Catalog(Engine& engine, const Clock& clock) : engine_(engine), clock_(clock) {}
 
+  absl::Status DiskProblem() const;
+
   // What a record does, when it is new and when it is replayed. The log's cells have absolute
   // totals and cannot be refused. A new record appends such cells to `changes`.
   absl::Status Apply(internal::Record& record, std::span<const Fragment> cells, bool is_replay,
@@ -84,11 +94,13 @@ class Catalog {
   FairMutex order_;
   std::atomic<size_t> producer_count_ = 0;
   std::atomic<bool> has_removals_ = false;
+  std::mutex room_mutex_;
+  std::atomic<bool> is_freeing_room_ = false;
 
   mutable std::shared_mutex mutex_;
   std::map<std::string, std::shared_ptr<Counter>, std::less<>> by_name_;
   absl::flat_hash_map<uint64_t, std::shared_ptr<Counter>> by_incarnation_;
-  std::deque<internal::Reply> replies_;  // Oldest first.
+  std::multimap<int64_t, internal::Reply> replies_;  // By time.
   absl::flat_hash_map<std::string, const internal::Reply*> replies_by_key_;
 
   std::unique_ptr<Log> log_;
@@ -99,6 +111,8 @@ internal::Record Naming(uint64_t incarnation);
 // With its usage.
 v1::Counter Describe(const Counter& counter);
 internal::StoredCounter Stored(const Counter& counter);
+// All of a producer that batches change.
+void StoreProgress(uint64_t id, const Producer& producer, internal::StoredProducer& to);
 void AddRanges(const std::vector<Positions>& ranges,
                google::protobuf::RepeatedPtrField<v1::Range>& to);
 

@@ -4,6 +4,7 @@
 #include "common/id.h"
 #include "common/status.h"
 #include "engine/datasketches.h"
+#include "server/catalog/expiry.h"
 #include "server/catalog/merging.h"
 #include "server/convert.h"
 #include "server/limits.h"
@@ -17,6 +18,11 @@ absl::Status CheckRetention(int64_t seconds, const Schema& schema) {
   if (seconds != 0 && !schema.windowed()) return Invalid("retain: it needs a window");
   if (seconds < 0 || seconds > kMaxRetainSeconds) {
     return Invalid("retain: it must be from 0 to {}", FormatSeconds(kMaxRetainSeconds));
+  }
+  if (seconds != 0 && seconds < schema.window_seconds) {
+    return Invalid(
+        "retain: {} is less than one window of {}; m is minutes, and six months are 183d",
+        FormatSeconds(seconds), FormatSeconds(schema.window_seconds));
   }
   return absl::OkStatus();
 }
@@ -33,7 +39,12 @@ class Changer {
   Changer(Catalog& catalog, const Change& change) : catalog_(catalog), change_(change) {}
 
   absl::StatusOr<internal::Reply> Run() {
-    HEADCOUNT_TRY(catalog_.Writable());
+    std::unique_lock room(catalog_.room_mutex(), std::defer_lock);
+    if (absl::Status writable = catalog_.Writable(); !writable.ok()) {
+      if (!change_.has_drop() && !change_.has_erase() && !change_.has_alter()) return writable;
+      room.lock();
+      HEADCOUNT_TRY(catalog_.BeginFreeingRoom());
+    }
     // Reading a merge's sources can take long, and ingest goes on meanwhile.
     std::optional<MergePlan> plan;
     if (change_.has_merge()) {
@@ -109,6 +120,7 @@ class Changer {
     HEADCOUNT_TRY(Found(request.name(), schema));
     settings().set_retain_seconds(request.retain_seconds());
     settings().set_memory_limit(request.memory_limit());
+    AdvanceWatermark(RetainedFrom(schema, request.retain_seconds(), now_), record_);
     *reply_.mutable_counter() = settings();
     return absl::OkStatus();
   }
@@ -118,12 +130,7 @@ class Changer {
     *record_.mutable_counter() = Stored(*counter_);
     if (request.has_retain_seconds()) {
       HEADCOUNT_TRY(CheckRetention(request.retain_seconds(), counter_->schema()));
-      // A longer retention must not bring back what queries had stopped seeing.
-      counter_->swept_before = Span().start;
-      HEADCOUNT_TRY(Expire(catalog_, *counter_, now_));
-      if (const int64_t whole = counter_->WholeFrom(now_); whole != Span().start) {
-        record_.mutable_counter()->set_expired_before(whole);
-      }
+      AdvanceWatermark(RetainedFrom(counter_->schema(), request.retain_seconds(), now_), record_);
       settings().set_retain_seconds(request.retain_seconds());
     }
     if (request.has_memory_limit()) settings().set_memory_limit(request.memory_limit());
@@ -147,7 +154,11 @@ class Changer {
     const v1::MergeRequest& request = change_.merge();
     HEADCOUNT_TRY(plan.creates_target ? Found(request.target(), plan.target_schema)
                                       : Touch(request.target(), 0));
+    if (request.replace() && !request.allow_shrink() && !plan.creates_target) {
+      HEADCOUNT_TRY(CheckNoWindowShrinks(catalog_.engine(), *counter_, plan));
+    }
     if (request.replace()) *record_.mutable_erase() = ToProto(plan.selection);
+    reply_.mutable_cells()->set_windows_skipped(plan.windows_skipped);
     cells_ = std::move(plan.fragments);
     return absl::OkStatus();
   }
@@ -179,7 +190,7 @@ class Changer {
     if (schema.windowed()) {
       HEADCOUNT_ASSIGN(const int64_t time,
                        request.has_time() ? SecondsOf(request.time(), "time") : now_);
-      if (time < counter_->RetainedFrom(now_) || time > now_ + kFutureSeconds) {
+      if (time < counter_->watermark || time > now_ + kFutureSeconds) {
         return Invalid("time: it is older than the counter's retention, or over a day ahead");
       }
       fragment.columns().key(0, schema.dimensions.size()) =
@@ -213,16 +224,6 @@ absl::StatusOr<internal::Reply> Changes::Submit(const Change& change,
   lock.unlock();  // So that many share one sync.
   HEADCOUNT_TRY(catalog_.AwaitDurable(interrupted));
   return *std::move(reply);
-}
-
-absl::Status Expire(Catalog& catalog, Counter& counter, int64_t now) {
-  const Selection expired{.range = {.end = counter.RetainedFrom(now)}};
-  if (counter.is_dropped || expired.range.end <= counter.swept_before) return absl::OkStatus();
-  internal::Record record = Naming(counter.incarnation);
-  *record.mutable_erase() = ToProto(expired);
-  HEADCOUNT_TRY(catalog.Commit(record));
-  counter.swept_before = expired.range.end;
-  return absl::OkStatus();
 }
 
 }  // namespace headcount::server

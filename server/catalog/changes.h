@@ -19,7 +19,4 @@ class Changes {
   std::mutex mutex_;  // One change at a time, while ingest goes on.
 };
 
-// Needs the order. Removes the windows that are past retention.
-absl::Status Expire(Catalog& catalog, Counter& counter, int64_t now);
-
 }  // namespace headcount::server

@@ -3,9 +3,11 @@
 
 #include <atomic>
 
+#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
-#include "common/range_set.h"
+#include "common/checksums.h"
 #include "engine/engine.h"
+#include "server/limits.h"
 
 namespace headcount::server {
 
@@ -14,6 +16,10 @@ struct Producer {
   std::string input;
   RangeSet applied;
   int64_t last_used = 0;
+  bool is_temporary = false;
+  bool has_checksums = true;  // Of every applied position.
+  Checksums checksums;
+  Skipped skipped;
 };
 
 // What a client holds of a producer, as these 32 bytes.
@@ -32,33 +38,43 @@ struct Handle {
   std::string Bytes() const { return {Column::Bytes(this), sizeof(Handle)}; }
 };
 
+// The start of the oldest window that a retention keeps at this time.
+inline int64_t RetainedFrom(const Schema& schema, int64_t retain, int64_t now) {
+  const int64_t window = schema.window_seconds;
+  return retain == 0 ? Span().start : FloorDivide(now - retain, window) * window;
+}
+
 struct Counter {
   const std::string name;
   const uint64_t incarnation;
   const std::shared_ptr<Table> table;
 
   std::atomic<int64_t> retain_seconds = 0;
-  std::atomic<int64_t> expired_before = Span().start;  // By an earlier retention.
+  // Earlier windows are removed, and take no more rows. It only advances.
+  std::atomic<int64_t> watermark = Span().start;
   std::atomic<uint64_t> memory_limit = 0;
   std::atomic<uint64_t> producer_count = 0;
 
   // These need the catalog's order.
   bool is_dropped = false;
-  int64_t swept_before = Span().start;
   absl::flat_hash_map<uint64_t, Producer> producers;
-  absl::flat_hash_map<std::string, uint64_t> producer_ids;
+  absl::btree_map<std::string, uint64_t> producer_ids;
 
   const Schema& schema() const { return table->schema(); }
 
-  // The start of the oldest window that is kept.
-  int64_t RetainedFrom(int64_t now) const {
-    const int64_t retain = retain_seconds;
-    const int64_t window = schema().window_seconds;
-    return retain == 0 ? Span().start : FloorDivide(now - retain, window) * window;
+  // Queries see the windows from here on, none of which has lost anything.
+  int64_t VisibleFrom(int64_t now) const {
+    return std::max(RetainedFrom(schema(), retain_seconds, now), watermark.load());
   }
-  // No window from here on has ever been expired.
-  int64_t WholeFrom(int64_t now) const {
-    return std::max(RetainedFrom(now), expired_before.load());
+  // How long the watermark trails the clock.
+  std::chrono::seconds SettlingTime() const {
+    return std::min(kSettlingTime, std::chrono::seconds(retain_seconds / 10));
+  }
+  // Whether more is out of sight than the retention explains, as when the clock is or was wrong.
+  bool IsCutShort(int64_t now) const {
+    if (retain_seconds == 0 || watermark == Span().start) return false;
+    const int64_t lead = RetainedFrom(schema(), retain_seconds, now) - watermark;
+    return lead < 0 || lead > 2 * SettlingTime().count() + schema().window_seconds + 60;
   }
 };
 

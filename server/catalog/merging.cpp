@@ -1,6 +1,7 @@
 #include "server/catalog/merging.h"
 
 #include "common/status.h"
+#include "server/catalog/windows.h"
 #include "server/convert.h"
 
 namespace headcount::server {
@@ -34,7 +35,7 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeReque
     return Invalid("source_incarnations: give none, or one for each source");
   }
   std::vector<std::shared_ptr<Counter>> sources;
-  int64_t window = 0;
+  std::vector<int64_t> windows;
   for (int i = 0; i < request.sources_size(); ++i) {
     if (request.sources(i) == request.target()) {
       return Invalid("sources: {} is the target, and would double its own totals",
@@ -42,8 +43,10 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeReque
     }
     HEADCOUNT_ASSIGN(sources.emplace_back(),
                      catalog.Find(request.sources(i), incarnations.empty() ? 0 : incarnations[i]));
-    window = std::max(window, sources.back()->schema().window_seconds);
+    windows.push_back(sources.back()->schema().window_seconds);
   }
+  HEADCOUNT_TRY(CheckLastIsOneRange(request.selection(), windows, now));
+  const int64_t window = std::ranges::max(windows);
   const auto target = catalog.Find(request.target(), request.target_incarnation());
   if (request.target_incarnation() != 0) HEADCOUNT_TRY(target.status());
 
@@ -62,17 +65,24 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeReque
   query.window_seconds = schema.window_seconds;
   query.max_precision = schema.precision;
   for (const Dimension& dimension : schema.dimensions) query.by.push_back(dimension.name);
-  const int64_t kept_from = target.ok() ? (*target)->RetainedFrom(now) : Span().start;
+  const int64_t kept_from = target.ok() ? (*target)->watermark.load() : Span().start;
   for (const auto& source : sources) {
     HEADCOUNT_TRY(CheckSource(*source, schema));
-    if (request.replace() &&
-        std::max(plan.selection.range.start, kept_from) < source->WholeFrom(now)) {
+    if (request.replace() && std::max(plan.selection.range.start, kept_from) < source->watermark) {
       return Invalid(
           "replace: the selection reaches back past the retention of {}, so the target would lose "
           "what that no longer holds; give a later start",
           Quoted(source->name));
     }
-    query.side.sources.push_back({source->table, std::max(source->RetainedFrom(now), kept_from)});
+    query.side.sources.push_back({source->table, kept_from});
+  }
+  if (plan.selection.range.start < kept_from) {
+    Side earlier{{}, plan.selection};
+    earlier.selection.range.end = std::min(plan.selection.range.end, kept_from);
+    for (const auto& source : sources) earlier.sources.push_back({source->table});
+    HEADCOUNT_ASSIGN(const WindowEvents skipped,
+                     EventsByWindow(catalog.engine(), earlier, schema.window_seconds));
+    plan.windows_skipped = skipped.size();
   }
 
   HEADCOUNT_TRY(catalog.engine().Extract(query, [&](Fragment fragment) {
@@ -82,6 +92,29 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeReque
     return absl::OkStatus();
   }));
   return plan;
+}
+
+absl::Status CheckNoWindowShrinks(Engine& engine, const Counter& target, const MergePlan& plan) {
+  const int64_t window = target.schema().window_seconds;
+  HEADCOUNT_ASSIGN(const WindowEvents before,
+                   EventsByWindow(engine, {{{target.table}}, plan.selection}, window));
+  WindowEvents after;
+  for (const Fragment& fragment : plan.fragments) AddEvents(fragment, after);
+  for (const auto& [start, events] : before) {
+    // A window of imports has cells, but no events to compare.
+    const auto found = after.find(start);
+    if (found != after.end() && found->second >= events) continue;
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "replace: {} would go from {} events to {}, as when the sources have since lost "
+                 "them; select less, or give --allow-shrink",
+                 window == 0 ? Quoted(target.name)
+                             : fmt::format("the window of {} at {}", Quoted(target.name),
+                                           absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ",
+                                                            absl::FromUnixSeconds(start),
+                                                            absl::UTCTimeZone())),
+                 events, found == after.end() ? 0 : found->second);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace headcount::server

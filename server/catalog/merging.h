@@ -10,9 +10,13 @@ struct MergePlan {
   Schema target_schema;
   Selection selection;
   std::vector<Fragment> fragments;
+  uint64_t windows_skipped = 0;  // Past the target's retention.
 };
 
 absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeRequest& request,
                                     int64_t now);
+
+// Needs the order. Refuses a replace that would leave any window of the target with less.
+absl::Status CheckNoWindowShrinks(Engine& engine, const Counter& target, const MergePlan& plan);
 
 }  // namespace headcount::server

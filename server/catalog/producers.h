@@ -1,4 +1,4 @@
-// Opens and closes producers. Each call returns once what it did is on disk.
+// The calls about producers. Opening and closing return once they are on disk.
 #pragma once
 
 #include "server/catalog/catalog.h"
@@ -9,5 +9,13 @@ absl::StatusOr<v1::Producer> OpenProducer(Catalog& catalog, const v1::OpenProduc
                                           const Interrupted& interrupted);
 absl::Status CloseProducer(Catalog& catalog, const v1::CloseProducerRequest& request,
                            const Interrupted& interrupted);
+
+absl::StatusOr<v1::ListProducersResponse> ListProducers(Catalog& catalog,
+                                                        const v1::ListProducersRequest& request);
+absl::StatusOr<v1::CheckProducerResponse> CheckProducer(Catalog& catalog,
+                                                        const v1::CheckProducerRequest& request);
+
+// Needs the order.
+absl::StatusOr<const Producer*> FindProducer(const Counter& counter, uint64_t id);
 
 }  // namespace headcount::server

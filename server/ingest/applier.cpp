@@ -1,6 +1,7 @@
 #include "server/ingest/applier.h"
 
 #include "common/status.h"
+#include "server/catalog/producers.h"
 #include "server/limits.h"
 
 namespace headcount::server {
@@ -8,6 +9,14 @@ namespace {
 
 // Each answer is a write to a socket, so many are spread over threads.
 constexpr size_t kAnswersPerTask = 16;
+
+// The watermark may have moved since the batch was checked.
+void SkipNewlyExpired(CheckedBatch& checked) {
+  Batch& batch = checked.batch;
+  if (batch.oldest >= checked.counter->watermark) return;
+  batch.oldest = checked.counter->watermark;
+  Tally(Inspect(checked.counter->schema(), batch).value_or(Skipped()), batch.rows(), checked.ack);
+}
 
 }  // namespace
 
@@ -37,6 +46,7 @@ size_t Applier::ApplyGroup(Batches batches, Staging& staging) {
       break;
     if (!status.ok()) Refuse(status, checked.ack);
     if (!status.ok() || !IsNew(checked)) continue;
+    SkipNewlyExpired(checked);
     if (checked.producer != 0) claimed[checked.producer].Add(checked.positions);
     fresh.push_back(&checked);
     rows += checked.batch.rows();
@@ -60,15 +70,12 @@ size_t Applier::ApplyGroup(Batches batches, Staging& staging) {
 
 bool Applier::IsNew(CheckedBatch& checked) const {
   if (checked.producer == 0) return true;
-  const auto found = checked.counter->producers.find(checked.producer);
-  if (found == checked.counter->producers.end()) {
-    Refuse(Error(absl::StatusCode::kFailedPrecondition,
-                 "producer: it was closed, or was idle for {}, so its positions are forgotten",
-                 FormatSeconds(kProducerIdleSeconds)),
-           checked.ack);
+  const absl::StatusOr<const Producer*> producer = FindProducer(*checked.counter, checked.producer);
+  if (!producer.ok()) {
+    Refuse(producer.status(), checked.ack);
     return false;
   }
-  const RangeSet& applied = found->second.applied;
+  const RangeSet& applied = (*producer)->applied;
   const auto [first, end] = checked.positions;
   const std::vector<Positions> seen = applied.Within(checked.positions);
   if (seen.empty()) {
@@ -105,15 +112,19 @@ void Applier::Add(std::span<CheckedBatch* const> fresh, Staging& staging, intern
   }
   if (!status.ok()) return Refuse(status, fresh[0]->ack);
 
-  absl::flat_hash_map<uint64_t, RangeSet> added;
+  absl::flat_hash_map<uint64_t, Producer> added;
   for (const CheckedBatch* checked : fresh) {
-    if (checked->producer != 0) added[checked->producer].Add(checked->positions);
+    if (checked->producer == 0) continue;
+    Producer& producer = added[checked->producer];
+    producer.applied.Add(checked->positions);
+    producer.has_checksums &= !checked->ack.checksums().empty();
+    AddChecksums(checked->ack.checksums(), producer.checksums);
+    producer.skipped.expired += checked->ack.skipped_expired();
+    producer.skipped.future += checked->ack.skipped_future();
   }
-  for (const auto& [id, ranges] : added) {
-    internal::StoredProducer& producer = *record.add_producers();
-    producer.set_id(id);
-    producer.set_last_used(batches.back().now);
-    AddRanges(ranges.Within(), *producer.mutable_applied());
+  for (auto& [id, producer] : added) {
+    producer.last_used = batches.back().now;
+    StoreProgress(id, producer, *record.add_producers());
   }
 }
 

@@ -1,63 +1,15 @@
 #include "server/ingest/batch_decoder.h"
 
-#include <google/protobuf/io/coded_stream.h>
-
 #include "common/column_builder.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "headcount/v1/headcount.pb.h"
+#include "server/ingest/wire.h"
 
 namespace headcount::server {
 namespace {
 
 using Form = Column::Form;
-using google::protobuf::io::CodedInputStream;
-
-// A field of a message: a number, or else bytes.
-struct WireField {
-  int number;
-  uint64_t value;
-  std::optional<std::string_view> bytes;
-};
-
-CodedInputStream StreamOf(std::string_view bytes) {
-  return CodedInputStream(reinterpret_cast<const uint8_t*>(bytes.data()),
-                          static_cast<int>(bytes.size()));
-}
-
-absl::Status Malformed() { return Invalid("the message is not a headcount.v1.Batch"); }
-
-template <typename Visit>
-absl::Status ForEachField(std::string_view message, Visit visit) {
-  CodedInputStream stream = StreamOf(message);
-  while (stream.CurrentPosition() < std::ssize(message)) {
-    const uint32_t tag = stream.ReadTag();
-    const uint32_t type = tag & 7;
-    WireField field{static_cast<int>(tag >> 3), 0, std::nullopt};
-    const bool is_read = type == 0 || type == 2   ? stream.ReadVarint64(&field.value)
-                         : type == 1 || type == 5 ? stream.Skip(type == 1 ? 8 : 4)
-                                                  : false;
-    if (!is_read || field.number == 0) return Malformed();
-    if (type == 2) {
-      const size_t at = stream.CurrentPosition();
-      if (field.value > message.size() - at) return Malformed();
-      field.bytes = message.substr(at, field.value);
-      std::ignore = stream.Skip(static_cast<int>(field.value));
-    }
-    if (type == 0 || type == 2) HEADCOUNT_TRY(visit(field));
-  }
-  return absl::OkStatus();
-}
-
-// The first two fields of a small message.
-absl::StatusOr<std::array<WireField, 2>> PairOf(std::string_view message) {
-  std::array<WireField, 2> pair{};
-  HEADCOUNT_TRY(ForEachField(message, [&](const WireField& field) {
-    if (field.number <= 2) pair[field.number - 1] = field;
-    return absl::OkStatus();
-  }));
-  return pair;
-}
 
 // What a column is to hold.
 struct Role {
@@ -73,15 +25,18 @@ class ColumnDecoder {
 
   absl::StatusOr<Column> Decode(std::string_view message) {
     bool has_ints = false;
+    bool has_strings = false;
+    bool has_binaries = false;
     HEADCOUNT_TRY(ForEachField(message, [&](const WireField& field) {
-      has_ints |= field.number == v1::Column::kIntsFieldNumber;
-      has_strings_ |= field.number == v1::Column::kStringsFieldNumber ||
-                      field.number == v1::Column::kBinariesFieldNumber;
-      if (field.number == v1::Column::kIndexBytesFieldNumber) index_bytes_ = field.value;
+      has_ints |= field.number == v1::Column::kIntsFieldNumber && field.bytes != "";
+      has_strings |= field.IsBytes(v1::Column::kStringsFieldNumber);
+      has_binaries |= field.IsBytes(v1::Column::kBinariesFieldNumber);
+      if (field.IsVarint(v1::Column::kIndexBytesFieldNumber)) index_bytes_ = field.value;
       if (field.number < std::ssize(parts_) && field.bytes) parts_[field.number] = *field.bytes;
       return absl::OkStatus();
     }));
-    int forms = (has_ints ? 1 : 0) + (has_strings_ ? 1 : 0);
+    has_strings_ = has_strings || has_binaries;
+    int forms = (has_ints ? 1 : 0) + (has_strings ? 1 : 0) + (has_binaries ? 1 : 0);
     for (int f = v1::Column::kInt32SFieldNumber; f <= v1::Column::kOffsetsFieldNumber; ++f) {
       forms += parts_[f].empty() ? 0 : 1;
     }
@@ -94,8 +49,9 @@ class ColumnDecoder {
     if (!has_ints && !has_strings_) return Packed();
     ColumnBuilder builder(has_ints ? Form::kInt64 : role_.text_form);
     HEADCOUNT_TRY(ForEachField(message, [&](const WireField& field) {
-      if (field.number > v1::Column::kBinariesFieldNumber) return absl::OkStatus();
-      return has_ints ? AddInts(field, builder) : AddString(field, builder);
+      if (field.number == v1::Column::kIntsFieldNumber) return AddInts(field, builder);
+      const bool is_string = field.number <= v1::Column::kBinariesFieldNumber && field.bytes;
+      return is_string ? AddString(field, builder) : absl::OkStatus();
     }));
     return Keep(builder.View());
   }
@@ -189,7 +145,7 @@ class ColumnDecoder {
       return absl::OkStatus();
     };
     if (!field.bytes) return add(field.value);
-    CodedInputStream stream = StreamOf(*field.bytes);
+    auto stream = StreamOf(*field.bytes);
     for (uint64_t zigzag = 0; stream.CurrentPosition() < std::ssize(*field.bytes);) {
       if (!stream.ReadVarint64(&zigzag)) return Malformed();
       HEADCOUNT_TRY(add(zigzag));
@@ -198,7 +154,6 @@ class ColumnDecoder {
   }
 
   absl::Status AddString(const WireField& field, ColumnBuilder& builder) const {
-    if (!field.bytes) return Malformed();
     const size_t row = builder.rows();
     const std::string_view text = *field.bytes;
     HEADCOUNT_TRY(CheckRow(row));
@@ -232,7 +187,7 @@ class ColumnDecoder {
   const Role role_;
   std::pmr::memory_resource& memory_;
   std::array<std::string_view, v1::Column::kPresentFieldNumber + 1> parts_;
-  uint64_t index_bytes_ = 0;
+  uint32_t index_bytes_ = 0;
   bool has_strings_ = false;
 };
 
@@ -252,38 +207,57 @@ absl::StatusOr<Column> DecodeValues(const Envelope& envelope, const Schema& sche
   return decoder.Rescale(values, decimals);
 }
 
-}  // namespace
-
-absl::Status OpenEnvelope(std::string_view message, Envelope& envelope) {
-  absl::Status status;
-  const auto column = [&](std::string_view& to, std::string_view bytes) {
-    if (!to.empty()) status.Update(Invalid("a column is given twice"));
-    to = bytes;
-  };
-  HEADCOUNT_TRY(ForEachField(message, [&](const WireField& field) {
-    const std::string_view bytes = field.bytes.value_or("");
-    if (field.number == v1::Batch::kIdFieldNumber) envelope.id = field.value;
-    if (field.number == v1::Batch::kCounterFieldNumber) envelope.counter = bytes;
-    if (field.number == v1::Batch::kProducerFieldNumber) envelope.producer = bytes;
-    if (field.number == v1::Batch::kKeysFieldNumber) column(envelope.keys, bytes);
-    if (field.number == v1::Batch::kTimesFieldNumber) column(envelope.times, bytes);
-    if (field.number == v1::Batch::kValuesFieldNumber) column(envelope.values, bytes);
-    if (field.number == v1::Batch::kTimeUnitFieldNumber) envelope.time_unit = field.value;
-    if (field.number == v1::Batch::kValueDecimalsFieldNumber) envelope.value_decimals = field.value;
-    if (field.number == v1::Batch::kPositionsFieldNumber) {
-      HEADCOUNT_ASSIGN(const auto range, PairOf(bytes));
-      envelope.positions = {range[0].value, range[1].value};
-    }
-    if (field.number != v1::Batch::kLabelsFieldNumber) return absl::OkStatus();
-    if (envelope.labels.size() == kMaxDimensions) {
-      status.Update(Invalid("labels: a counter has at most {} dimensions", kMaxDimensions));
-      return absl::OkStatus();
-    }
-    HEADCOUNT_ASSIGN(const auto entry, PairOf(bytes));
-    envelope.labels.emplace_back(entry[0].bytes.value_or(""), entry[1].bytes.value_or(""));
+// A later entry of the map takes the place of an earlier one with the same name.
+absl::Status AddLabels(std::string_view entry, std::pmr::memory_resource& memory,
+                       Envelope& envelope) {
+  std::string_view name;
+  HEADCOUNT_TRY(ForEachField(entry, [&](const WireField& field) {
+    if (field.IsBytes(1)) name = *field.bytes;
     return absl::OkStatus();
   }));
-  return status;
+  HEADCOUNT_ASSIGN(const auto column, MessageIn(entry, 2, memory));
+  auto& labels = envelope.labels;
+  const auto same = std::ranges::find(labels, name, [](const auto& named) { return named.first; });
+  if (same != labels.end()) labels.erase(same);
+  if (labels.size() == kMaxDimensions) {
+    return Invalid("labels: a counter has at most {} dimensions", kMaxDimensions);
+  }
+  labels.emplace_back(name, column.value_or(""));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status OpenEnvelope(std::string_view message, std::pmr::memory_resource& memory,
+                          Envelope& envelope) {
+  using B = v1::Batch;
+  absl::Status status;
+  HEADCOUNT_TRY(ForEachField(message, [&](const WireField& field) {
+    if (field.IsVarint(B::kIdFieldNumber)) envelope.id = field.value;
+    if (field.IsBytes(B::kCounterFieldNumber)) envelope.counter = *field.bytes;
+    if (field.IsBytes(B::kProducerFieldNumber)) envelope.producer = *field.bytes;
+    if (field.IsVarint(B::kTimeUnitFieldNumber)) envelope.time_unit = field.value;
+    if (field.IsVarint(B::kValueDecimalsFieldNumber)) envelope.value_decimals = field.value;
+    if (field.IsVarint(B::kChecksumsFieldNumber)) envelope.checksums = field.value;
+    if (field.IsBytes(B::kLabelsFieldNumber))
+      status.Update(AddLabels(*field.bytes, memory, envelope));
+    return absl::OkStatus();
+  }));
+  HEADCOUNT_TRY(status);
+  for (const auto& [number, column] : {std::pair{+B::kKeysFieldNumber, &envelope.keys},
+                                       {B::kTimesFieldNumber, &envelope.times},
+                                       {B::kValuesFieldNumber, &envelope.values}}) {
+    HEADCOUNT_ASSIGN(const auto bytes, MessageIn(message, number, memory));
+    *column = bytes.value_or("");
+  }
+  HEADCOUNT_ASSIGN(const auto range, MessageIn(message, B::kPositionsFieldNumber, memory));
+  if (!range) return absl::OkStatus();
+  Positions& positions = envelope.positions.emplace();
+  return ForEachField(*range, [&](const WireField& field) {
+    if (field.IsVarint(v1::Range::kFirstFieldNumber)) positions.first = field.value;
+    if (field.IsVarint(v1::Range::kEndFieldNumber)) positions.end = field.value;
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<Batch> DecodeColumns(const Envelope& envelope, const Schema& schema,

@@ -10,7 +10,8 @@
 
 namespace headcount::server {
 
-// Views of the message's bytes. The columns are still serialized.
+// Views of the message's bytes, or of the memory that came with it. The columns are still
+// serialized.
 struct Envelope {
   uint64_t id = 0;
   std::string_view counter;
@@ -20,12 +21,14 @@ struct Envelope {
   absl::InlinedVector<std::pair<std::string_view, std::string_view>, kMaxDimensions> labels;
   std::string_view times;
   std::string_view values;
-  uint64_t time_unit = 0;
-  uint64_t value_decimals = 0;
+  uint32_t time_unit = 0;
+  uint32_t value_decimals = 0;
+  uint32_t checksums = 0;
 };
 
 // On an error, `envelope` still has the id if the message does.
-absl::Status OpenEnvelope(std::string_view message, Envelope& envelope);
+absl::Status OpenEnvelope(std::string_view message, std::pmr::memory_resource& memory,
+                          Envelope& envelope);
 
 // The result points into the message and into `memory`. Inspect must come next.
 absl::StatusOr<Batch> DecodeColumns(const Envelope& envelope, const Schema& schema,

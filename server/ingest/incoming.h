@@ -33,15 +33,23 @@ struct CheckedBatch {
   std::shared_ptr<Counter> counter;
   uint64_t producer = 0;
   Positions positions;
+  bool wants_only_checksums = false;
   Batch batch;
   std::unique_ptr<std::pmr::memory_resource> memory;  // What `batch` needs beside its buffer.
   v1::Ack ack;
 };
 
+inline void Tally(Skipped skipped, size_t rows, v1::Ack& ack) {
+  ack.set_counted(rows - skipped.expired - skipped.future);
+  ack.set_skipped_expired(skipped.expired);
+  ack.set_skipped_future(skipped.future);
+}
+
 inline void Refuse(const absl::Status& status, v1::Ack& ack) {
   ack.clear_counted();
   ack.clear_skipped_expired();
   ack.clear_skipped_future();
+  ack.clear_checksums();
   ack.set_code(static_cast<int>(status.code()));
   ack.set_message(std::string(status.message()));
   ack.set_retryable(absl::IsUnavailable(status));

@@ -2,6 +2,7 @@
 
 #include "common/status.h"
 #include "server/ingest/batch_decoder.h"
+#include "server/ingest/row_checksums.h"
 #include "server/limits.h"
 
 namespace headcount::server {
@@ -14,10 +15,11 @@ constexpr size_t kLeastBufferBytes = size_t{1} << 20;
 constexpr size_t kSmallMessageBytes = 1024;
 
 void RefuseUnread(IncomingBatch& incoming, const absl::Status& status) {
+  std::pmr::monotonic_buffer_resource memory;
   std::string message(incoming.size(), '\0');
   incoming.CopyTo(message.data());
   Envelope envelope;
-  OpenEnvelope(message, envelope).IgnoreError();
+  OpenEnvelope(message, memory, envelope).IgnoreError();
   v1::Ack ack;
   ack.set_id(envelope.id);
   Refuse(status, ack);
@@ -45,7 +47,8 @@ void Pipeline::Submit(std::unique_ptr<IncomingBatch> incoming) {
   std::unique_lock lock(mutex_);
   const bool is_stopping = is_stopping_;
   const Room room = is_stopping || !waiting_.empty() ? Room() : Reserve(incoming->size());
-  if (room.buffer == nullptr && !is_stopping && waiting_bytes_ < kMaxWaitingBytes) {
+  if (room.buffer == nullptr && !is_stopping &&
+      waiting_bytes_ < MaxWaitingBytes(catalog_.engine().budget().limit())) {
     waiting_bytes_ += incoming->size();
     waiting_.push_back(std::move(incoming));
     return;
@@ -104,21 +107,20 @@ void Pipeline::Fill(std::unique_ptr<IncomingBatch> incoming, Room room) {
 
   const absl::Status status = Check({message, size}, checked);
   checked.incoming->Admitted();
-  if (!status.ok()) {
-    Refuse(status, checked.ack);
-    checked.incoming->Answer(checked.ack);
-  }
+  if (!status.ok()) Refuse(status, checked.ack);
+  const bool is_settled = !status.ok() || checked.wants_only_checksums;
+  if (is_settled) checked.incoming->Answer(checked.ack);
 
   const std::lock_guard lock(mutex_);
   Buffer& buffer = *room.buffer;
-  if (status.ok()) buffer.batches.push_back(std::move(checked));
+  if (!is_settled) buffer.batches.push_back(std::move(checked));
   if (--buffer.fillers == 0 && buffer.is_sealed) buffer.staging->Send(buffer.used);
   if (&buffer == in_use_.front()) changed_.notify_one();
 }
 
 absl::Status Pipeline::Check(std::string_view message, CheckedBatch& checked) const {
   Envelope envelope;
-  const absl::Status opened = OpenEnvelope(message, envelope);
+  const absl::Status opened = OpenEnvelope(message, *checked.memory, envelope);
   checked.ack.set_id(envelope.id);
   HEADCOUNT_TRY(opened);
   if (envelope.producer.empty()) {
@@ -146,12 +148,29 @@ absl::Status Pipeline::Check(std::string_view message, CheckedBatch& checked) co
   Batch& batch = checked.batch;
   HEADCOUNT_ASSIGN(batch, DecodeColumns(envelope, schema, *checked.memory));
   batch.now = catalog_.clock().Now();
-  batch.oldest = std::max(batch.oldest, checked.counter->RetainedFrom(batch.now));
+  // Such rows would be counted in a window that no query reads.
+  if (batch.now < checked.counter->watermark &&
+      (batch.times.absent() || batch.times.present != nullptr)) {
+    return absl::FailedPreconditionError(
+        "times: the server's clock is behind the counter's expired windows, so rows without a time "
+        "have no window; if the clock was wrong before, create the counter anew");
+  }
+  batch.oldest = std::max(batch.oldest, checked.counter->watermark.load());
   batch.newest = batch.now + kFutureSeconds;
   HEADCOUNT_ASSIGN(const Skipped skipped, Inspect(schema, batch));
-  checked.ack.set_counted(batch.rows() - skipped.expired - skipped.future);
-  checked.ack.set_skipped_expired(skipped.expired);
-  checked.ack.set_skipped_future(skipped.future);
+  if (envelope.checksums != v1::CHECKSUMS_NONE) {
+    if (!v1::Checksums_IsValid(static_cast<int>(envelope.checksums)))
+      return Invalid("checksums is unknown");
+    if (checked.producer == 0 || checked.positions.end - checked.positions.first != batch.rows()) {
+      return Invalid("checksums: they need a producer, and one position for each row");
+    }
+    const Checksums sums = ChecksumsOf(batch, checked.positions.first);
+    checked.ack.mutable_checksums()->Add(sums.begin(), sums.end());
+    checked.wants_only_checksums = envelope.checksums == v1::CHECKSUMS_ONLY;
+    checked.ack.set_repeat(checked.wants_only_checksums);
+    if (checked.wants_only_checksums) return absl::OkStatus();
+  }
+  Tally(skipped, batch.rows(), checked.ack);
   return absl::OkStatus();
 }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "common/status.h"
+#include "server/rpc/connections.h"
 
 namespace headcount::server {
 namespace {
@@ -80,11 +81,15 @@ absl::StatusOr<std::unique_ptr<Monitor>> Monitor::Start(const std::string& addre
         text.Serialize(node.metrics.Collect()) + text.Serialize(publisher.Collect()),
         "text/plain; version=0.0.4; charset=utf-8");
   });
-  for (const char* probe : {"/healthz", "/readyz"}) {
-    server.Get(probe, [](const httplib::Request& /*request*/, httplib::Response& response) {
-      response.set_content("ok\n", "text/plain");
+  const auto probe = [&](const char* path, absl::Status (*check)()) {
+    server.Get(path, [check](const httplib::Request& /*request*/, httplib::Response& response) {
+      const absl::Status status = check();
+      if (!status.ok()) response.status = httplib::ServiceUnavailable_503;
+      response.set_content((status.ok() ? "ok" : Message(status)) + "\n", "text/plain");
     });
-  }
+  };
+  probe("/healthz", absl::OkStatus);
+  probe("/readyz", HasRoomForConnections);
   if (!server.bind_to_port(host, static_cast<int>(port))) {
     return Error(absl::StatusCode::kUnavailable,
                  "cannot listen for metrics on {}; is another server using the port?", address);

@@ -1,10 +1,10 @@
 #include "server/monitoring/publisher.h"
 
 #include <fmt/ranges.h>
-#include <google/protobuf/struct.pb.h>
 #include <google/protobuf/util/json_util.h>
 #include <prometheus/gauge.h>
 #include <prometheus/registry.h>
+#include <simdjson.h>
 #include <spdlog/spdlog.h>
 
 #include "absl/strings/str_replace.h"
@@ -16,7 +16,7 @@ namespace {
 
 namespace util = google::protobuf::util;
 
-constexpr int kMaxQueries = 32;
+constexpr size_t kMaxQueries = 32;
 constexpr uint32_t kMaxRows = 100;
 
 // The labels, with commas between them. Escapes keep different groups different.
@@ -35,17 +35,19 @@ std::string GroupText(const v1::CountRow& row) {
 
 absl::Status Publisher::Load(const std::string& json) {
   if (json.empty()) return absl::OkStatus();
-  google::protobuf::Struct all;
-  if (const auto parsed = util::JsonStringToMessage(json, &all); !parsed.ok()) {
-    return Invalid("{}", parsed.ToString());
+  // Protobuf's own Struct would round integers to doubles.
+  simdjson::dom::parser parser;
+  simdjson::dom::object all;
+  if (const simdjson::error_code error = parser.parse(json).get(all)) {
+    return Invalid("it is not one JSON object: {}", simdjson::error_message(error));
   }
-  if (all.fields_size() > kMaxQueries) return Invalid("it has over {} queries", kMaxQueries);
-  for (const auto& [name, value] : all.fields()) {
-    v1::CountRequest& request = queries_[name];
-    std::string text;
-    auto parsed = util::MessageToJsonString(value, &text);
-    if (parsed.ok()) parsed = util::JsonStringToMessage(text, &request);
-    if (!parsed.ok()) return Invalid("{}: {}", Quoted(name), parsed.ToString());
+  if (all.size() > kMaxQueries) return Invalid("it has over {} queries", kMaxQueries);
+  for (const auto [name, value] : all) {
+    const auto [entry, is_new] = queries_.try_emplace(std::string(name));
+    if (!is_new) return Invalid("{} is named twice", Quoted(name));
+    v1::CountRequest& request = entry->second;
+    const absl::Status parsed = util::JsonStringToMessage(simdjson::minify(value), &request);
+    if (!parsed.ok()) return Invalid("{}: {}", Quoted(name), Message(parsed));
     if (!request.every().empty() || request.top() > kMaxRows || request.limit() > kMaxRows) {
       return Invalid("{}: a published query has no steps, and at most {} rows", Quoted(name),
                      kMaxRows);

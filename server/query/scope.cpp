@@ -21,14 +21,19 @@ absl::Status QueryScope::AddSide(const Names& counters, const v1::Selection& sel
   Side& added = sides_.emplace_back();
   Span& settled = settled_.emplace_back();
   int64_t longest = 0;
+  bool is_cut_short = false;
   for (const std::string& name : counters) {
     HEADCOUNT_ASSIGN(const std::shared_ptr<Counter> counter, catalog_.Find(name));
-    added.sources.push_back({counter->table, counter->RetainedFrom(now_)});
+    added.sources.push_back({counter->table, counter->VisibleFrom(now_)});
     const int64_t window = counter->schema().window_seconds;
     longest = std::max(longest, window);
-    settled.start = std::max(settled.start, counter->WholeFrom(now_));
+    settled.start = std::max(settled.start, added.sources.back().retained_from);
+    is_cut_short |= counter->IsCutShort(now_);
+    if (selection.last_seconds() != 0) windows_of_last_.push_back(window);
     if (window > 0) settled.end = std::min(settled.end, now_ / window * window);
   }
+  is_cut_short_.push_back(is_cut_short);
+  HEADCOUNT_TRY(CheckLastIsOneRange(selection, windows_of_last_, now_));
   HEADCOUNT_ASSIGN(added.selection, FromProto(selection, longest, now_));
   return absl::OkStatus();
 }

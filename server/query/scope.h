@@ -31,8 +31,9 @@ class QueryScope {
       const bool is_stepped = has_steps_ && i + 1 == sides_.size();
       const Span read = is_stepped ? timeline.reads[step] : sides_[i].selection.range;
       row.set_open(row.open() || read.end > settled_[i].end);
-      row.set_past_retention(row.past_retention() ||
-                             (read.has_start() && read.start < settled_[i].start));
+      row.set_past_retention(
+          row.past_retention() ||
+          (read.has_start() ? read.start < settled_[i].start : is_cut_short_[i]));
     }
   }
 
@@ -43,6 +44,8 @@ class QueryScope {
   const int64_t now_ = catalog_.clock().Now();
   std::vector<Side> sides_;
   std::vector<Span> settled_;  // For each side, the windows that are whole and have ended.
+  std::vector<bool> is_cut_short_;
+  std::vector<int64_t> windows_of_last_;  // Of the counters that `last` selects from.
   std::vector<Dimension> dimensions_;
   bool has_steps_ = false;
 };

@@ -77,6 +77,22 @@ class ApiService : public Generated {
     });
   }
 
+  Status ListProducers(ServerContext* context, const v1::ListProducersRequest* request,
+                       v1::ListProducersResponse* reply) override {
+    return calls_.Run(*context, "ListProducers", Role::kRead, *reply,
+                      [&](const Interrupted& /*never*/) {
+                        return server::ListProducers(node_.catalog, *request);
+                      });
+  }
+
+  Status CheckProducer(ServerContext* context, const v1::CheckProducerRequest* request,
+                       v1::CheckProducerResponse* reply) override {
+    return calls_.Run(*context, "CheckProducer", Role::kWrite, *reply,
+                      [&](const Interrupted& /*never*/) {
+                        return server::CheckProducer(node_.catalog, *request);
+                      });
+  }
+
   grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* Ingest(
       grpc::CallbackServerContext* context) override {
     return ingest_.Stream(*context);

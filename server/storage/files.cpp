@@ -3,17 +3,23 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <cstring>
 #include <filesystem>
 #include <future>
+#include <mutex>
 #include <thread>
 
 #include "common/status.h"
 
 namespace headcount::server {
 namespace {
+
+// These two are the directory's own, and no part of the store.
+constexpr char kLockFile[] = "LOCK";
+constexpr char kReserveFile[] = "RESERVE";
 
 constexpr size_t kPageBytes = 4096;
 constexpr size_t kLeastDirectBytes = size_t{256} << 10;
@@ -40,6 +46,12 @@ class Descriptor {
  private:
   int number_;
 };
+
+absl::Status Lock(int descriptor, const std::string& path) {
+  if (flock(descriptor, LOCK_EX | LOCK_NB) == 0) return absl::OkStatus();
+  if (errno == EWOULDBLOCK) return absl::FailedPreconditionError("it is in use by another server");
+  return Check(false, "lock", path);
+}
 
 class PosixFile : public File {
  public:
@@ -124,14 +136,18 @@ class PosixFile : public File {
 
 class PosixDirectory : public Directory {
  public:
-  PosixDirectory(Descriptor descriptor, std::string path)
-      : descriptor_(std::move(descriptor)), path_(std::move(path)) {}
+  PosixDirectory(Descriptor descriptor, Descriptor lock, std::string path)
+      : descriptor_(std::move(descriptor)), lock_(std::move(lock)), path_(std::move(path)) {}
+  ~PosixDirectory() override {
+    if (reserved_ > 0) unlinkat(descriptor_, kReserveFile, 0);
+  }
 
   absl::StatusOr<std::vector<std::string>> List() override {
     std::vector<std::string> names;
     std::error_code error;
     for (const auto& entry : std::filesystem::directory_iterator(path_, error)) {
-      names.push_back(entry.path().filename());
+      std::string name = entry.path().filename();
+      if (name != kLockFile && name != kReserveFile) names.push_back(std::move(name));
     }
     HEADCOUNT_TRY(Check(!error, "list", path_));
     return names;
@@ -153,8 +169,26 @@ class PosixDirectory : public Directory {
   }
   absl::Status Sync() override { return Check(fsync(descriptor_) == 0, "sync", "the directory"); }
 
+  void Reserve(uint64_t bytes) override {
+    const std::lock_guard lock(reserve_mutex_);
+    if (bytes < reserved_ / 4 || bytes == 0) {
+      unlinkat(descriptor_, kReserveFile, 0);
+      reserved_ = 0;
+    }
+    struct statvfs disk{};
+    if (bytes <= reserved_ || fstatvfs(descriptor_, &disk) != 0) return;
+    bytes = std::min(bytes + bytes / 8, (disk.f_bavail * disk.f_frsize + reserved_) / 2);
+    if (bytes <= reserved_) return;
+    const Descriptor file(openat(descriptor_, kReserveFile, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    // With a length of 0 it costs a copy of the directory nothing.
+    if (fallocate(file, FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(bytes)) == 0) reserved_ = bytes;
+  }
+
  private:
   Descriptor descriptor_;
+  Descriptor lock_;
+  std::mutex reserve_mutex_;
+  uint64_t reserved_ = 0;
   std::string path_;
 };
 
@@ -171,12 +205,12 @@ absl::StatusOr<std::unique_ptr<Directory>> LockDirectory(const std::string& path
     const Descriptor parent(openat(directory, "..", O_RDONLY | O_CLOEXEC));
     HEADCOUNT_TRY(Check(fchmod(directory, 0700) == 0 && fsync(parent) == 0, "create", path));
   }
-  const bool is_locked = flock(directory, LOCK_EX | LOCK_NB) == 0;
-  if (!is_locked && errno == EWOULDBLOCK) {
-    return absl::FailedPreconditionError("it is in use by another server");
-  }
-  HEADCOUNT_TRY(Check(is_locked, "lock", path));
-  return std::make_unique<PosixDirectory>(std::move(directory), path);
+  // Release 0.1.0 locks the directory itself, which other clients of NFS do not see.
+  HEADCOUNT_TRY(Lock(directory, path));
+  Descriptor lock(openat(directory, kLockFile, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  HEADCOUNT_TRY(Check(lock >= 0, "lock", path));
+  HEADCOUNT_TRY(Lock(lock, path));
+  return std::make_unique<PosixDirectory>(std::move(directory), std::move(lock), path);
 }
 
 }  // namespace headcount::server

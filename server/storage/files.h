@@ -39,6 +39,10 @@ class Directory {
   virtual absl::Status Rename(const std::string& from, const std::string& to) = 0;
   virtual absl::Status Remove(const std::string& name) = 0;
   virtual absl::Status Sync() = 0;
+
+  // Holds about this much room on the disk, or half of what is free if that is less, as far as the
+  // file system can. It shrinks only when asked for 0, or for far less than it holds.
+  virtual void Reserve(uint64_t /*bytes*/) {}
 };
 
 // Creates the directory if need be, and keeps other processes out of it.

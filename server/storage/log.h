@@ -40,6 +40,10 @@ class Log {
   absl::Status WriteSnapshot(uint64_t number,
                              const std::function<absl::Status(const EntrySink&)>& dump);
 
+  // Room on the disk that nothing else can take, so that a full one can still be freed.
+  void KeepReserve(uint64_t bytes) { directory_->Reserve(bytes); }
+  void ReleaseReserve() { directory_->Reserve(0); }
+
   // The files of a store with all that has been committed.
   absl::Status Backup(const ChunkSink& take);
 

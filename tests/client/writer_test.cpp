@@ -115,6 +115,38 @@ TEST_F(WriterTest, WritersWithOneIdCountEachRowOnce) {
       client_.OpenWriter("once", {.id = "file", .input = "v2"}).status()));
 }
 
+TEST_F(WriterTest, OtherRowsUnderAnIdAreRefusedAndTheSameOnesResume) {
+  Generate();
+  Create("c");
+  const auto first = client_.OpenWriter("c", {.id = "stream", .batch_bytes = 9000}).value();
+  const auto racing = client_.OpenWriter("c", {.id = "stream"}).value();
+  AddEach(*first, 12'345);
+  ASSERT_TRUE(first->Close().ok());
+  const std::string before = Answer("c");
+
+  const auto shorter = client_.OpenWriter("c", {.id = "stream"}).value();
+  AddEach(*shorter, 12'344);
+  EXPECT_TRUE(shorter->Flush().ok());
+  EXPECT_THAT(shorter->Close().ToString(), testing::HasSubstr("it had more rows"));
+
+  // They differ in one value of the last row that was applied.
+  std::string values(rows_.values.fixed, 8 * kRows);
+  values[8 * 12'344] ^= 1;
+  const Column same = rows_.values;
+  rows_.values.fixed = values.data();
+  const auto other = client_.OpenWriter("c", {.id = "stream"}).value();
+  EXPECT_TRUE(absl::IsFailedPrecondition(other->Write(rows_)));
+  AddEach(*racing, 12'345);
+  EXPECT_TRUE(absl::IsFailedPrecondition(racing->Close()));
+  EXPECT_TRUE(Answer("c") == before);
+
+  rows_.values = same;
+  const auto again = client_.OpenWriter("c", {.id = "stream"}).value();
+  ASSERT_TRUE(again->Write(rows_).ok() && again->Close().ok());
+  EXPECT_EQ(again->report().already_counted, 12'345);
+  EXPECT_EQ(again->report().counted, kRows - 12'345);
+}
+
 TEST_F(WriterTest, BadRowsAreRefusedAndChangeNothing) {
   Generate();
   Create("bad");

@@ -73,7 +73,9 @@ def test_a_roll_up_and_the_redoing_of_a_bad_day(server, create):
     load(server, daily, "user,country,at,paid\nbad,DK,2024-03-02T00:00:00Z,1000\n")
     server.run("merge", hourly, "--into", daily, "--from", "2024-03-02")
     assert summary(server, daily) == (5, 8, "1055")
-    server.run("merge", hourly, "--into", daily, "--from", "2024-03-02", "--replace")
+    server.run(
+        "merge", hourly, "--into", daily, "--from", "2024-03-02", "--replace", "--allow-shrink"
+    )
     assert server.json("count", daily, *by_day) == server.json("count", hourly, *by_day)
 
 

@@ -6,14 +6,15 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace headcount;
   server::Envelope envelope;
-  if (size == 0 || !OpenEnvelope({Column::Bytes(data + 1), size - 1}, envelope).ok()) return 0;
+  std::pmr::monotonic_buffer_resource memory;
+  if (size == 0 || !OpenEnvelope({Column::Bytes(data + 1), size - 1}, memory, envelope).ok())
+    return 0;
 
   Schema schema{.key_type = static_cast<KeyType>(data[0] % 3), .precision = 4};
   if ((data[0] & 4) != 0) schema.dimensions.push_back({"a"});
   if ((data[0] & 8) != 0) schema.dimensions.push_back({"b", LabelType::kInt});
   if ((data[0] & 16) != 0) schema.window_seconds = 60;
   if ((data[0] & 32) != 0) schema.value_decimals = 2;
-  std::pmr::monotonic_buffer_resource memory;
   const absl::StatusOr<Batch> batch = DecodeColumns(envelope, schema, memory);
   if (!batch.ok()) return 0;
 

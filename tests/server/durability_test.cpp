@@ -1,7 +1,7 @@
 // What was acknowledged survives, and counts once, whatever the disk does.
 #include <gmock/gmock.h>
 
-#include "server/catalog/maintenance.h"
+#include "server/catalog/snapshots.h"
 #include "tests/server/rig.h"
 
 namespace headcount::server {
@@ -141,45 +141,6 @@ TEST(Durability, ASnapshotReplacesTheHistory) {
   EXPECT_LT(DiskBytes(rig.catalog()), before);
   EXPECT_EQ(disk->files().size(), 4);
   EXPECT_EQ(Rig(FakeDisk::With(disk->files())).Count("visits", {"site"}), Undisturbed());
-}
-
-TEST(Durability, AnIdleProducerIsForgottenAndItsHandleRefused) {
-  Rig rig(FakeDisk::With());
-  ASSERT_TRUE(rig.Change(kCreateVisits).ok());
-  const v1::Producer producer = rig.Open("visits", "p");
-  rig.Wait(std::chrono::days(6));
-  EXPECT_EQ(rig.Send(NumberedBatch(producer, 0, 0)).get()->code(), 0);
-  rig.Wait(std::chrono::days(8));
-  EXPECT_EQ(rig.Send(NumberedBatch(producer, 0, 0)).get()->code(),
-            static_cast<int>(absl::StatusCode::kFailedPrecondition));
-}
-
-TEST(Durability, ARequestIdIsRememberedForADay) {
-  Rig rig(FakeDisk::With());
-  ASSERT_TRUE(rig.Change(kCreateVisits).ok());
-  ASSERT_EQ(rig.Send(NumberedBatch(rig.Open("visits", "p"), 0, 0)).get()->code(), 0);
-  for (const auto& [wait, events] : {std::pair{0h, ",100,"}, {23h, ",100,"}, {2h, ",200,"}}) {
-    rig.Wait(wait);
-    ASSERT_TRUE(rig.Change(R"(request_id: "1" merge { sources: "visits" target: "copy" })").ok());
-    EXPECT_THAT(rig.Count("copy"), testing::HasSubstr(events));
-  }
-}
-
-TEST(Durability, AWindowIsRemovedOnceItIsPastRetention) {
-  const auto disk = FakeDisk::With();
-  Rig rig(disk);
-  ASSERT_TRUE(rig.Change(R"(create { name: "visits" retain_seconds: 86400 schema {
-    key_type: KEY_TYPE_INT dimensions { name: "site" } value_decimals: 0 window_seconds: 3600 } })")
-                  .ok());
-  ASSERT_EQ(rig.Send(NumberedBatch(rig.Open("visits", "p"), 0, 0)).get()->code(), 0);
-  rig.Wait(24h);
-  EXPECT_THAT(rig.Count("visits"), testing::HasSubstr(",100,"));
-  rig.Wait(1h);
-  EXPECT_EQ(rig.Count("visits"), "0,0,\n");
-  rig.Wait(1h);
-  ASSERT_TRUE(rig.catalog().AwaitDurable(nullptr).ok());
-  Rig reopened(FakeDisk::With(disk->files()));
-  EXPECT_EQ(Checked(reopened.catalog().Find("visits"))->table->usage().cells, 0);
 }
 
 TEST(Cuda, AStoreMovesBetweenTheBackEnds) {

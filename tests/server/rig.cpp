@@ -3,7 +3,6 @@
 #include <google/protobuf/text_format.h>
 
 #include "common/status.h"
-#include "server/catalog/maintenance.h"
 #include "server/query/queries.h"
 
 namespace headcount::server {
@@ -35,8 +34,12 @@ Rig::Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend, int64_t now)
       pipeline_(Checked(Pipeline::Start(*catalog_, metrics_, workers_))) {}
 
 void Rig::Wait(std::chrono::seconds time) {
-  clock_.Advance(time);
-  Sweep(*catalog_);
+  expiry_.Tick();
+  for (const std::chrono::seconds last = std::min(time, kSettlingTime);
+       const auto part : {time - last, last}) {
+    clock_.Advance(part);
+    expiry_.Tick();
+  }
 }
 
 Rig::~Rig() {
@@ -50,12 +53,11 @@ absl::Status Rig::Change(const std::string& text) {
   return changes_.Submit(change, nullptr).status();
 }
 
-v1::Producer Rig::Open(const std::string& counter, const std::string& name,
-                       const std::string& input) {
+v1::Producer Rig::Open(const std::string& counter, const std::string& name, bool is_temporary) {
   v1::OpenProducerRequest request;
   request.set_counter(counter);
   request.set_name(name);
-  request.set_input(input);
+  request.set_temporary(is_temporary);
   return Checked(OpenProducer(*catalog_, request, nullptr));
 }
 
@@ -77,7 +79,8 @@ std::string Rig::Count(const std::string& counter, const std::vector<std::string
           for (const v1::Label& label : row.group()) {
             lines += (label.has_number() ? std::to_string(label.number()) : label.text()) + ",";
           }
-          lines += fmt::format("{},{},{}\n", row.count().distinct(), row.events(), row.sum());
+          lines += fmt::format("{},{},{}{}\n", row.count().distinct(), row.events(), row.sum(),
+                               row.past_retention() ? " past_retention" : "");
         }
         return absl::OkStatus();
       });

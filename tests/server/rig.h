@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "server/catalog/changes.h"
+#include "server/catalog/expiry.h"
 #include "server/catalog/producers.h"
 #include "server/ingest/pipeline.h"
 #include "tests/manual_clock.h"
@@ -34,11 +35,10 @@ class Rig {
 
   // A Change in Protobuf's text form. Returns once it is on disk.
   absl::Status Change(const std::string& text);
-  v1::Producer Open(const std::string& counter, const std::string& name,
-                    const std::string& input = "");
+  v1::Producer Open(const std::string& counter, const std::string& name, bool is_temporary = false);
   // No ack means that the batch was abandoned.
   std::future<std::optional<v1::Ack>> Send(const v1::Batch& batch);
-  // A line for each row: labels, distinct count, events and sum.
+  // A line for each row: labels, distinct count, events and sum, and whether it is past retention.
   std::string Count(const std::string& counter, const std::vector<std::string>& by = {});
 
  private:
@@ -46,6 +46,7 @@ class Rig {
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Catalog> catalog_;
   Changes changes_{*catalog_};
+  Expiry expiry_{*catalog_};
   Metrics metrics_;
   Workers workers_{2};
   std::unique_ptr<Pipeline> pipeline_;

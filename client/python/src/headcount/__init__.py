@@ -23,7 +23,7 @@ from headcount._errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from headcount._model import Change, Counter, IngestReport, Status
+from headcount._model import Change, Counter, IngestReport, ProducerInfo, Status
 from headcount._producer import Producer
 from headcount._results import (
     Bin,
@@ -54,6 +54,7 @@ __all__ = [
     "OverlapRow",
     "PermissionDeniedError",
     "Producer",
+    "ProducerInfo",
     "ResourceExhaustedError",
     "Result",
     "Selection",

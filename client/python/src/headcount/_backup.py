@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -17,7 +18,9 @@ def write_backup(directory: Path, chunks: Iterator[pb.BackupChunk]) -> int:
             if name in ("", "..") or Path(name).name != name:
                 raise Error(f"the server sent {name!r}, which is not a plain file name")
             path = directory / name
-            with path.open("ab" if path in written else "xb") as file:
+            # The directory may be one that others can read.
+            private = partial(os.open, mode=0o600)
+            with open(path, "ab" if path in written else "xb", opener=private) as file:
                 written.add(path)
                 file.writelines(chunk.data for chunk in parts)
                 file.flush()

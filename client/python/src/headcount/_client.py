@@ -1,6 +1,7 @@
 """The client: a method for each call of the API."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,16 @@ from headcount._arguments import (
 )
 from headcount._backup import write_backup
 from headcount._connection import Connection, FilePath, tls_credentials
-from headcount._model import Change, Counter, IngestReport, KeyType, LabelType, Status
+from headcount._errors import SkippedRowsWarning
+from headcount._model import (
+    Change,
+    Counter,
+    IngestReport,
+    KeyType,
+    LabelType,
+    ProducerInfo,
+    Status,
+)
 from headcount._producer import Producer, send_once, warn_of_skipped
 from headcount._results import CountRow, Distribution, OverlapRow, Result, Row, SketchRow, collect
 from headcount._rows import Columns
@@ -156,24 +166,45 @@ class Client:
             data: A table (pandas, Polars, Arrow, a dict of columns, a list of dicts, the path of a
                 Parquet file), a single column of keys, or an iterator of tables or columns.
             id: Names the data, so that a later call with the same id and the same rows in the same
-                order sends only what is not yet counted.
+                order sends only what is not yet counted. Other rows under the same id are refused.
             **columns: `key`, `time` and `value` name columns; `time_unit` and `tz` explain times.
-                Dimensions are the columns of their own names.
+                Dimensions are the columns of their own names. `raw_bytes` says that values of 16
+                bytes are no UUIDs.
         """
         fingerprint = _sources.fingerprint(data)
         if id is None:
-            producer = self.producer(counter, f"python-{_new_id()}", fingerprint=fingerprint)
+            producer = self._open(counter, f"python-{_new_id()}", fingerprint, temporary=True)
             return warn_of_skipped(send_once(producer, data, columns))
         producer = self.producer(counter, id, fingerprint=fingerprint)
-        return warn_of_skipped(producer._send(data, None, columns))
+        return warn_of_skipped(producer._send(data, None, columns, is_whole=True))
 
     def producer(self, counter: Name, id: str, *, fingerprint: bytes = b"") -> Producer:
         """Starts or resumes a named source of rows. The same id needs the same fingerprint."""
+        return self._open(counter, id, fingerprint, temporary=False)
+
+    def producers(self, counter: Name) -> list[ProducerInfo]:
+        """Those that the counter remembers, in order of id."""
+        found: list[ProducerInfo] = []
+        while True:
+            after = found[-1].id if found else ""
+            request = pb.ListProducersRequest(counter=name_of(counter), after=after)
+            page = self._connection.call("ListProducers", request, pb.ListProducersResponse)
+            if not page.producers:
+                return found
+            found += map(ProducerInfo._from_message, page.producers)
+
+    def close_producer(self, counter: Name, id: str) -> None:
+        """Forgets a producer, so that its id would count the same rows again."""
+        request = pb.CloseProducerRequest(counter=name_of(counter), name=id)
+        self._connection.call("CloseProducer", request, pb.CloseProducerResponse)
+
+    def _open(self, counter: Name, id: str, fingerprint: bytes, *, temporary: bool) -> Producer:
         request = pb.OpenProducerRequest(
             counter=name_of(counter),
             incarnation=incarnation_of(counter),
             name=id,
             input=fingerprint,
+            temporary=temporary,
         )
         return Producer(self._connection, request)
 
@@ -287,9 +318,18 @@ class Client:
     # Changes to cells
 
     def merge(
-        self, sources: Names, into: Name, *, replace: bool = False, **selection: Unpack[Selection]
+        self,
+        sources: Names,
+        into: Name,
+        *,
+        replace: bool = False,
+        allow_shrink: bool = False,
+        **selection: Unpack[Selection],
     ) -> Change:
-        """Adds the selected cells to another counter; `replace` first removes its own."""
+        """Adds the selected cells to another counter; `replace` first removes its own.
+
+        A replace that would leave a window with fewer events needs `allow_shrink`.
+        """
         request = pb.MergeRequest(
             request_id=_new_id(),
             sources=names_of(sources),
@@ -298,8 +338,13 @@ class Client:
             target_incarnation=incarnation_of(into),
             selection=arguments.selection(selection),
             replace=replace,
+            allow_shrink=allow_shrink,
         )
-        return self._change("Merge", request)
+        change = self._change("Merge", request)
+        if change.windows_skipped:
+            message = f"{change.windows_skipped:,} windows were older than the target's retention"
+            warnings.warn(message, SkippedRowsWarning, stacklevel=2)
+        return change
 
     def import_sketch(
         self,
@@ -340,7 +385,7 @@ class Client:
     def backup(self, directory: FilePath) -> int:
         """Fills a new or empty directory, from which a server can start. Returns its bytes."""
         path = Path(directory)
-        path.mkdir(parents=True, exist_ok=True)
+        path.mkdir(0o700, parents=True, exist_ok=True)
         if any(path.iterdir()):
             raise FileExistsError(f"{path} is not empty")
         write = partial(write_backup, path)
@@ -354,7 +399,7 @@ class Client:
 
     def _change(self, method: str, request: Message) -> Change:
         reply = self._connection.call(method, request, pb.ChangeResponse)
-        return Change(reply.cells_written, reply.cells_removed)
+        return Change(reply.cells_written, reply.cells_removed, reply.windows_skipped)
 
 
 def _new_id() -> str:

@@ -1,5 +1,7 @@
 """What the package raises."""
 
+import re
+
 import grpc
 
 from headcount._model import IngestReport
@@ -82,12 +84,16 @@ class SkippedRowsWarning(UserWarning):
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 # A server that is shutting down cancels the calls that it has not finished.
 _BY_CODE[grpc.StatusCode.CANCELLED] = UnavailableError
+_RESET = re.compile("RST_STREAM|Stream removed")
 _BY_NUMBER = {code.value[0]: code for code in grpc.StatusCode}
 
 
 def from_status(code: grpc.StatusCode | int, message: str | None) -> Error:
     if isinstance(code, int):
         code = _BY_NUMBER.get(code, grpc.StatusCode.UNKNOWN)
+    # A proxy that loses the server resets its streams. The server itself never gives these codes.
+    if code in (grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN) and _RESET.search(message or ""):
+        code = grpc.StatusCode.UNAVAILABLE
     error = _BY_CODE.get(code, Error)(message or code.name)
     error.code = code
     return error

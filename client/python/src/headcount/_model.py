@@ -1,7 +1,7 @@
 """Counters, and what the server says about itself and about changes."""
 
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Literal, Self
 
 from headcount.v1 import headcount_pb2 as pb
@@ -73,6 +73,22 @@ class IngestReport:
 class Change:
     cells_written: int
     cells_removed: int
+    windows_skipped: int = 0
+    """Left out of a merge, as older than the target's retention."""
+
+
+@dataclass(frozen=True)
+class ProducerInfo:
+    id: str
+    positions: int
+    """How many have been applied."""
+    last_used: datetime
+    temporary: bool
+    """Its id was made up for one run, which did not end."""
+
+    @classmethod
+    def _from_message(cls, entry: pb.ListProducersResponse.Entry) -> Self:
+        return cls(entry.name, entry.positions, entry.last_used.ToDatetime(UTC), entry.temporary)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ import grpc
 from headcount import _wire
 from headcount._connection import Backoff, Connection
 from headcount._errors import DeadlineExceededError, Error, UnavailableError, bad_row, from_status
+from headcount._ledger import Ledger
 from headcount._model import IngestReport
 from headcount._positions import RangeSet, Span
 from headcount.v1 import headcount_pb2 as pb
@@ -64,8 +65,16 @@ class _Stream:
 
 
 class Pipeline:
-    def __init__(self, connection: Connection, template: pb.Batch, applied: RangeSet) -> None:
-        """`template` has the fields common to all batches. `applied` is kept up to date."""
+    def __init__(
+        self, connection: Connection, template: pb.Batch, applied: RangeSet, ledger: Ledger | None
+    ) -> None:
+        """`template` has the fields common to all batches. The last two are kept up to date.
+
+        A source with positions of its own has no ledger.
+        """
+        self._ledger = ledger
+        self._has_checksums = template.checksums == pb.CHECKSUMS_KEEP
+        self._has_passed_rows = False
         self.report = IngestReport()
         self._connection = connection
         self._template = template.SerializeToString()
@@ -79,37 +88,49 @@ class Pipeline:
         self._refusals: dict[int, Error] = {}
 
     def send(self, span: Span) -> None:
-        for batch in self._batches(span):
-            while self._held or self._refusals or len(self._sent) >= _WINDOW or self._has_reply():
-                self._advance()
-            self._transmit(batch)
+        for first, end, is_applied in self._applied.parts(span.first, span.end):
+            if self._has_passed_rows and not is_applied:
+                self.flush()  # No new row goes out until those before it are known to be the same.
+            self._has_passed_rows = is_applied
+            for batch in self._batches(span.cut(first, end), is_applied):
+                while self._is_busy():
+                    self._advance()
+                self._transmit(batch)
 
-    def flush(self) -> None:
+    def flush(self, *, is_whole: bool = False) -> None:
+        """Waits for every ack, and has the server compare the rows that it had before."""
         while self._sent or self._held or self._refusals:
             self._advance()
+        if self._ledger and self._ledger.needs_check:
+            self._ledger.check(self._connection, self.report, is_whole=is_whole)
 
     def close(self) -> None:
         if self._stream:
             self._stream.close()
             self._stream = None
 
-    def _batches(self, span: Span) -> Iterator[_Batch]:
-        """Batches for the rows of `span` that are not yet applied."""
-        parts = [span.cut(first, end) for first, end in self._applied.gaps(span.first, span.end)]
-        self.report.already_applied += len(span.rows) - sum(len(part.rows) for part in parts)
-        for part in parts:
-            rows_each = len(part.rows) * _BATCH_BYTES // max(1, part.rows.nbytes)
-            for piece in part.split(max(1, rows_each)):
-                yield from self._encode(piece)
+    def _is_busy(self) -> bool:
+        return bool(self._held or self._refusals or len(self._sent) >= _WINDOW or self._has_reply())
 
-    def _encode(self, span: Span) -> Iterator[_Batch]:
+    def _batches(self, span: Span, is_applied: bool) -> Iterator[_Batch]:
+        """Rows that are applied already are sent only for their checksums, if at all."""
+        if is_applied and not self._has_checksums:
+            self._count(span, pb.Ack(repeat=True))
+            return
+        rows_each = len(span.rows) * _BATCH_BYTES // max(1, span.rows.nbytes)
+        for piece in span.split(max(1, rows_each)):
+            yield from self._encode(piece, is_applied)
+
+    def _encode(self, span: Span, is_applied: bool) -> Iterator[_Batch]:
         columns = _wire.encode(span.rows)
         if _wire.size(columns) > 2 * _BATCH_BYTES and len(span.rows) > 1:
             # Its strings are far longer than the average.
             for half in span.split((len(span.rows) + 1) // 2):
-                yield from self._encode(half)
+                yield from self._encode(half, is_applied)
             return
         head = pb.Batch(id=next(self._ids), positions=pb.Range(first=span.first, end=span.end))
+        if is_applied:
+            head.checksums = pb.CHECKSUMS_ONLY
         yield _Batch(head.id, span, [self._template, head.SerializeToString(), *columns])
 
     def _transmit(self, batch: _Batch) -> None:
@@ -150,20 +171,26 @@ class Pipeline:
         self._held += self._sent.values()
         self._sent.clear()
 
+    def _count(self, span: Span, ack: pb.Ack) -> None:
+        skipped = ack.skipped_expired + ack.skipped_future
+        self.report.counted += ack.counted
+        self.report.already_applied += len(span.rows) - skipped if ack.repeat else 0
+        self.report.skipped_expired += ack.skipped_expired
+        self.report.skipped_future += ack.skipped_future
+        if self._ledger:
+            self._ledger.note(span.first, span.end, ack)
+
     def _settle(self, batch: _Batch, ack: pb.Ack) -> None:
         span = batch.span
         if ack.code == 0:
             self._backoff.reset()
             self._applied.add(span.first, span.end)
-            self.report.counted += ack.counted
-            skipped = ack.skipped_expired + ack.skipped_future
-            self.report.already_applied += len(span.rows) - skipped if ack.repeat else 0
-            self.report.skipped_expired += ack.skipped_expired
-            self.report.skipped_future += ack.skipped_future
+            self._count(span, ack)
         elif ack.code == _ABORTED and ack.applied:
             self._applied.update(ack.applied)
-            for rest in self._batches(span):
-                self._transmit(rest)
+            for first, end, is_applied in self._applied.parts(span.first, span.end):
+                for rest in self._batches(span.cut(first, end), is_applied):
+                    self._transmit(rest)
         elif ack.retryable:
             self._setback = from_status(ack.code, ack.message)
             self._held.append(batch)

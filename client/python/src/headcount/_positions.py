@@ -39,6 +39,16 @@ class RangeSet:
         if first < end:
             yield first, end
 
+    def parts(self, first: int, end: int) -> Iterator[tuple[int, int, bool]]:
+        """All of [first, end) in order, each part with whether it is in the set."""
+        for gap_first, gap_end in list(self.gaps(first, end)):
+            if first < gap_first:
+                yield first, gap_first, True
+            yield gap_first, gap_end, False
+            first = gap_end
+        if first < end:
+            yield first, end, True
+
 
 @dataclass(frozen=True)
 class Span:

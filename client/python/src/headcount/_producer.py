@@ -7,7 +7,8 @@ from typing import Any, Unpack
 
 from headcount import _rows
 from headcount._connection import Connection, log
-from headcount._errors import Error, SkippedRowsWarning
+from headcount._errors import Error, FailedPreconditionError, SkippedRowsWarning
+from headcount._ledger import Ledger
 from headcount._model import Counter, IngestReport
 from headcount._pipeline import Pipeline
 from headcount._positions import RangeSet, Span, number
@@ -23,6 +24,8 @@ class Producer:
         self._connection = connection
         self._applied = RangeSet()
         self._applied.update(opened.applied)
+        self._has_checksums = opened.has_checksums
+        self._ledger = Ledger(opened.handle)
         self._has_sent = False
         self.id = request.name
         self.handle = opened.handle
@@ -44,7 +47,7 @@ class Producer:
         """Sends what `Client.ingest` takes, and returns when all of it is acknowledged.
 
         Rows are numbered from `position`, which moves past them if the call succeeds. Rows whose
-        positions are already applied are left out.
+        positions are already applied are left out, and refused if they are not the same as before.
 
         A source with numbers of its own, such as Kafka's offsets, gives them as `positions`: one
         for each row, ascending. Those that it passes over are taken to have no row.
@@ -56,13 +59,21 @@ class Producer:
         request = pb.CloseProducerRequest(handle=self.handle)
         self._connection.call("CloseProducer", request, pb.CloseProducerResponse)
 
-    def _send(self, data: Any, positions: Any, columns: Columns) -> IngestReport:
+    def _send(
+        self, data: Any, positions: Any, columns: Columns, *, is_whole: bool = False
+    ) -> IngestReport:
         template = pb.Batch(producer=self.handle, value_decimals=self.counter.value_decimals)
+        # A call that fails leaves the ledger as it was, since the position stays too.
+        ledger = self._ledger.copy() if positions is None else None
+        if ledger and ledger.covered.ranges and ledger.covered.ranges[-1].stop > self.position:
+            ledger = Ledger(self.handle)
+        if ledger and self._has_checksums:
+            template.checksums = pb.CHECKSUMS_KEEP
         spans = number(_rows.read(data, self.counter, columns), self.position, positions)
         end = self.position
-        with closing(Pipeline(self._connection, template, self._applied)) as pipeline:
+        with closing(Pipeline(self._connection, template, self._applied, ledger)) as pipeline:
             try:
-                while span := _next_or_flush(spans, pipeline):
+                while span := _next_or_flush(spans, pipeline, is_whole):
                     self._has_sent = True
                     pipeline.send(span)
                     end = span.end
@@ -71,11 +82,14 @@ class Producer:
                     self._say_how_to_resume(error, pipeline.report)
                 raise
         self.position = end
+        self._ledger = ledger or self._ledger
         return pipeline.report
 
     def _say_how_to_resume(self, error: BaseException, report: IngestReport) -> None:
         if isinstance(error, Error):
             error.report, error.producer = report, self.id
+        if isinstance(error, FailedPreconditionError):
+            return
         error.add_note(
             f"{report.counted:,} rows were counted. "
             f"To resume, send the same data with id={self.id!r}."
@@ -102,12 +116,12 @@ def _close_if_possible(producer: Producer) -> None:
         log.warning("Producer %s stays open until it expires: %s", producer.id, error)
 
 
-def _next_or_flush(spans: Iterator[Span], pipeline: Pipeline) -> Span | None:
+def _next_or_flush(spans: Iterator[Span], pipeline: Pipeline, is_whole: bool) -> Span | None:
     """When the data ends or fails, waits for the rows before that point."""
     try:
         return next(spans)
     except Exception as error:
-        pipeline.flush()
+        pipeline.flush(is_whole=is_whole and isinstance(error, StopIteration))
         if isinstance(error, StopIteration):
             return None
         raise

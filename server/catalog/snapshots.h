@@ -1,4 +1,4 @@
-// What a store does by itself: expiry and snapshots.
+// Snapshots, which keep the log short and take removed cells off the disk.
 #pragma once
 
 #include <stop_token>
@@ -7,13 +7,10 @@
 
 namespace headcount::server {
 
-// Removes expired windows, idle producers and old replies.
-void Sweep(Catalog& catalog);
-
 // Writes the whole state beside ingest, and removes the log that came before it.
 absl::Status TakeSnapshot(Catalog& catalog, const Interrupted& interrupted);
 
-// Decides when that is worth doing.
+// Decides when that is worth doing, and keeps room on the disk for it.
 class Snapshotter {
  public:
   explicit Snapshotter(Catalog& catalog) : catalog_(catalog) {}
@@ -22,7 +19,10 @@ class Snapshotter {
   bool Tick(const std::stop_token& stop);
 
  private:
+  // More than a snapshot would take.
+  uint64_t StateBytes() const;
   bool IsDue();
+  bool Take(const std::stop_token& stop);
 
   Catalog& catalog_;
   bool has_removals_ = false;

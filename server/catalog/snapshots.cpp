@@ -1,9 +1,8 @@
-#include "server/catalog/maintenance.h"
+#include "server/catalog/snapshots.h"
 
 #include <spdlog/spdlog.h>
 
 #include "common/status.h"
-#include "server/catalog/changes.h"
 #include "server/limits.h"
 
 namespace headcount::server {
@@ -17,33 +16,10 @@ constexpr uint64_t kSlackEntries = 10'000;
 // Removed cells leave the disk this soon, unless snapshots would then take over 1% of the time.
 constexpr std::chrono::seconds kPurgeDelay(10);
 constexpr std::chrono::seconds kRetryDelay(10);
-
-absl::Status ForgetIdleProducers(Catalog& catalog, const Counter& counter, int64_t now) {
-  internal::Record record = Naming(counter.incarnation);
-  for (const auto& [id, producer] : counter.producers) {
-    if (now - producer.last_used <= kProducerIdleSeconds) continue;
-    internal::StoredProducer& stored = *record.add_producers();
-    stored.set_id(id);
-    stored.set_closed(true);
-  }
-  return counter.is_dropped ? absl::OkStatus() : catalog.Commit(record);
-}
+// For the log's last entries, beside a snapshot.
+constexpr uint64_t kLeastReserveBytes = uint64_t{16} << 20;
 
 }  // namespace
-
-void Sweep(Catalog& catalog) {
-  const int64_t now = catalog.clock().Now();
-  catalog.ForgetRepliesBefore(now - kRequestMemorySeconds);
-  for (const auto& counter : catalog.counters()) {
-    if (counter->retain_seconds == 0 && counter->producer_count == 0) continue;
-    const std::lock_guard lock(catalog.order());
-    absl::Status status = ForgetIdleProducers(catalog, *counter, now);
-    status.Update(Expire(catalog, *counter, now));
-    if (!status.ok()) {
-      spdlog::warn("cannot expire windows of {}: {}", counter->name, Message(status));
-    }
-  }
-}
 
 absl::Status TakeSnapshot(Catalog& catalog, const Interrupted& interrupted) {
   std::unique_lock lock(catalog.order());
@@ -68,10 +44,17 @@ absl::Status TakeSnapshot(Catalog& catalog, const Interrupted& interrupted) {
   });
 }
 
+uint64_t Snapshotter::StateBytes() const {
+  return catalog_.engine().budget().state() + catalog_.reply_count() * 100 +
+         catalog_.producer_count() * 300;
+}
+
 bool Snapshotter::IsDue() {
   has_removals_ |= catalog_.TakeRemovals();
-  if (catalog_.clock().Monotonic() < not_before_ || !catalog_.Writable().ok()) return false;
-  const uint64_t state = catalog_.engine().budget().state() + catalog_.reply_count() * 100;
+  if (!catalog_.log()->problem().ok()) return false;
+  if (catalog_.is_freeing_room()) return true;
+  if (catalog_.clock().Monotonic() < not_before_) return false;
+  const uint64_t state = StateBytes();
   const Inventory files = catalog_.log()->inventory();
   const uint64_t log_bytes = DiskBytes(catalog_) - files.snapshot_bytes;
   return (log_bytes > kSlackBytes && files.snapshot_bytes + log_bytes > 2 * state + kSlackBytes) ||
@@ -80,7 +63,18 @@ bool Snapshotter::IsDue() {
 }
 
 bool Snapshotter::Tick(const std::stop_token& stop) {
-  if (catalog_.log() == nullptr || !IsDue()) return false;
+  if (catalog_.log() == nullptr) return false;
+  const std::lock_guard lock(catalog_.room_mutex());
+  const bool is_due = IsDue();
+  if (is_due) catalog_.log()->ReleaseReserve();
+  const bool has_written = is_due && Take(stop);
+  if (!catalog_.log()->problem().ok()) return has_written;
+  catalog_.log()->KeepReserve(StateBytes() + kLeastReserveBytes);
+  if (is_due) catalog_.EndFreeingRoom();
+  return has_written;
+}
+
+bool Snapshotter::Take(const std::stop_token& stop) {
   const Clock::Duration start = catalog_.clock().Monotonic();
   const absl::Status status = TakeSnapshot(catalog_, Until(stop));
   const Clock::Duration end = catalog_.clock().Monotonic();

@@ -1,0 +1,41 @@
+// Removes what time has made old: windows, producers and the replies to requests.
+//
+// Nothing is removed by a time until the clock has shown it for a while of monotonic running, so a
+// clock that jumps ahead and returns destroys nothing.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "server/catalog/catalog.h"
+
+namespace headcount::server {
+
+class Expiry {
+ public:
+  explicit Expiry(Catalog& catalog) : catalog_(catalog) {}
+
+  // About once a second.
+  void Tick();
+
+ private:
+  struct Sample {
+    int64_t time;
+    Clock::Duration until;  // When the next was taken.
+  };
+
+  void ReadClock();
+  // The earliest time that the clock has shown in this while. None if it has not run so long.
+  std::optional<int64_t> Settled(Clock::Duration period) const;
+  absl::Status ExpireWindows(const Counter& counter);
+
+  Catalog& catalog_;
+  const Clock::Duration started_ = catalog_.clock().Monotonic();
+  Clock::Duration producers_due_ = started_;
+  std::deque<Sample> samples_;  // Only those with no lower time after them, so they ascend.
+};
+
+// Makes a record, which has the counter's settings, advance its watermark to `time`.
+void AdvanceWatermark(int64_t time, internal::Record& record);
+
+}  // namespace headcount::server

@@ -1,0 +1,68 @@
+#include "server/ingest/row_checksums.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "engine/memory.h"
+#include "engine/sketch/portable.h"
+
+namespace headcount::server {
+namespace {
+
+constexpr uint64_t kMissing = 0x8000000000000000;
+
+uint64_t Mix(uint64_t hash, uint64_t word) {
+  hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 32;
+}
+
+uint64_t WordOf(std::string_view bytes) {
+  return bytes.empty() ? kMissing : XXH3_64bits(bytes.data(), bytes.size());
+}
+
+// Times count in whole seconds, which `divisor` brings about.
+void MixColumn(const Column& column, int64_t divisor, std::span<uint64_t> hashes) {
+  const auto mix = [&](auto word) {
+    for (size_t row = 0; row < hashes.size(); ++row) {
+      hashes[row] = Mix(hashes[row], column.Has(row) ? word(row) : kMissing);
+    }
+  };
+  if (column.absent()) {
+    mix([](size_t /*row*/) { return kMissing; });
+  } else if (column.is_int() && divisor == 1) {
+    mix([&](size_t row) { return column.Int(row); });
+  } else if (column.is_int()) {
+    mix([&](size_t row) { return FloorDivide(column.Int(row), divisor); });
+  } else if (column.form == Column::Form::kUuid) {
+    mix([&](size_t row) { return WordOf({column.fixed + 16 * row, 16}); });
+  } else {
+    Array<uint64_t> words(column.entries);
+    for (size_t entry = 0; entry < words.size(); ++entry)
+      words[entry] = WordOf(column.Entry(entry));
+    mix([&](size_t row) { return words[column.Index(row)]; });
+  }
+}
+
+}  // namespace
+
+Checksums ChecksumsOf(const Batch& batch, uint64_t first) {
+  Array<uint64_t> hashes(batch.rows());
+  for (size_t row = 0; row < hashes.size(); ++row) hashes[row] = Mix(1, first + row);
+  MixColumn(batch.keys, 1, hashes);
+  for (const Column& labels : batch.labels) MixColumn(labels, 1, hashes);
+  MixColumn(batch.times, batch.ticks_per_second, hashes);
+  MixColumn(batch.values, 1, hashes);
+
+  Checksums sums(StretchOf(first + hashes.size() - 1) + 1);
+  for (size_t stretch = StretchOf(first), row = 0; stretch < sums.size(); ++stretch) {
+    uint64_t sum = 0;
+    for (const size_t end = std::min(PositionsOf(stretch).end - first, hashes.size()); row < end;
+         ++row) {
+      sum += hashes[row];
+    }
+    sums[stretch] = sum;
+  }
+  return sums;
+}
+
+}  // namespace headcount::server
