@@ -376,7 +376,7 @@ absl::StatusOr<std::unique_ptr<Writer>> NewWriter(std::shared_ptr<const Connecti
                                                   const std::string& counter,
                                                   WriterOptions options) {
   const bool is_named = !options.id.empty();
-  if (!is_named) options.id = IdText(NewId());
+  if (!is_named) options.id = kUnnamedPrefix + IdText(NewId());
   if (options.connections == 0) {
     options.connections = std::clamp(HostCores() / 2, 1U, 8U);
   }

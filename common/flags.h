@@ -13,7 +13,10 @@ inline void MakeFlagsStrict(CLI::App& app) {
     const std::string type = option->get_type_name();
     if (type.starts_with("UINT") || type.starts_with("INT")) {
       option->transform([](std::string text) {
-        if (text.starts_with("0x") || text.starts_with("0X") || text.starts_with("0o")) {
+        const size_t digits = text.find_first_not_of("0123456789");
+        // A size may have a unit after its digits.
+        if (digits == 0 || (digits == 1 && text[0] == '0' && text.size() > 2 &&
+                            std::isalpha(text[1]) != 0 && std::isxdigit(text[2]) != 0)) {
           throw CLI::ValidationError(text + " is not a decimal number");
         }
         while (text.size() > 1 && text[0] == '0' && std::isdigit(text[1]) != 0) text.erase(0, 1);
@@ -26,6 +29,18 @@ inline void MakeFlagsStrict(CLI::App& app) {
     });
   }
   for (CLI::App* command : app.get_subcommands(nullptr)) MakeFlagsStrict(*command);
+}
+
+// CLI11 would give `--flag=` the next word as its value.
+template <class Words>
+void RefuseEmptyAssignments(const Words& words) {
+  for (const std::string_view word : words) {
+    if (word == "--") return;
+    if (word.starts_with("--") && word.ends_with('=') &&
+        word.find_first_of(" =") == word.size() - 1) {
+      throw CLI::ValidationError(std::string(word), "the value is empty");
+    }
+  }
 }
 
 }  // namespace headcount

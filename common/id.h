@@ -9,6 +9,9 @@
 
 namespace headcount {
 
+// Begins the producer id that a client makes up for one run.
+inline constexpr char kUnnamedPrefix[] = "unnamed-run-";
+
 // Never 0.
 inline uint64_t NewId() {
   thread_local std::random_device random;

@@ -165,7 +165,7 @@ class Reader {
   // A field that never came may be misspelt. The pipe then counts whole or not at all.
   absl::Status EndPipe(std::span<const std::string> columns, bool partly_delivered) {
     if (!partly_delivered) return CheckPipe(columns);
-    const absl::Status status = pipe_->CheckColumns(columns);
+    absl::Status status = pipe_->CheckColumns(columns);
     if (status.ok()) return status;
     return Error(absl::StatusCode::kFailedPrecondition, "{}. The rows were counted without it",
                  Message(status));

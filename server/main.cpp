@@ -70,6 +70,7 @@ void ReadEnvironment(CLI::App& app) {
         std::ranges::any_of(flag->get_excludes(), is_set)) {
       continue;
     }
+    if (*value == '\0') throw CLI::ValidationError(name, "the value is empty");
     try {
       flag->add_result(value)->run_callback();
     } catch (const CLI::ParseError& error) {
@@ -92,6 +93,7 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", "headcountd " HEADCOUNT_VERSION);
   app.footer(kExamples);
   try {
+    RefuseEmptyAssignments(std::span(argv, argc));
     app.parse(argc, argv);
     ReadEnvironment(app);
   } catch (const CLI::ParseError& error) {

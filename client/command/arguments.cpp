@@ -20,6 +20,12 @@ CLI::Option* AddList(CLI::App& app, const char* name, std::vector<T>& to, const 
   return app.add_option(name, to, help)->allow_extra_args(false);
 }
 
+// For any text: a list would read one in brackets as several values.
+void AddTexts(CLI::App& app, const char* name, std::vector<std::string>& to, const char* help) {
+  const auto add = [&to](const std::string& text) { to.push_back(text); };
+  app.add_option_function<std::string>(name, add, help)->trigger_on_parse();
+}
+
 void AddSelection(CLI::App& app, SelectionArguments& to) {
   AddList(app, "--where", to.where,
           "DIM=V or DIM!=V. One DIM twice: either. DIM= is the null label");
@@ -33,6 +39,7 @@ void AddSide(CLI::App& app, const char* name, SelectionArguments& to, const char
     CLI::App side;
     AddSelection(side, to);
     MakeFlagsStrict(side);
+    RefuseEmptyAssignments(CLI::detail::split_up(text));
     side.parse(text);
   };
   app.add_option_function<std::string>(name, parse, help)->option_text("'SELECTION'");
@@ -49,8 +56,8 @@ class Commands {
     AddChanges();
     Add("list", "List the counters", "list", 0);
     Add("describe", "Show a counter's schema and size", "describe visits", 1);
-    AddList(Add("producers", "List the ids whose rows a counter remembers", "producers visits", 1),
-            "--close", to_.closed, "Forget this id, so that it would count its rows again");
+    AddTexts(Add("producers", "List the ids whose rows a counter remembers", "producers visits", 1),
+             "--close", to_.closed, "Forget this id, so that it would count its rows again");
     Add("status", "Show the server's back end, memory and disk", "status", 0);
     Add("backup", "Copy a live server's store", "backup backups/monday", 0)
         .add_option("DIR", to_.path, "A new directory on this machine")
@@ -117,7 +124,7 @@ class Commands {
     ingest.add_option("--format", to.format, "csv, tsv, jsonl or lines. Default: from the file");
     ingest.add_option("--delimiter", to.delimiter, "One character, or tab");
     ingest.add_option("--quote", to.quote, "'\"', or none if quotes are ordinary text");
-    AddList(ingest, "--null", to.nulls, "Text that stands for a missing field, as \\N does");
+    AddTexts(ingest, "--null", to.nulls, "Text that stands for a missing field, as \\N does");
     ingest.add_option("--tz", to.time_zone, "The zone of times with no offset. Default: UTC");
     ingest.add_option("--time-unit", to.time_unit, "For epoch numbers: s, ms, us or ns");
     ingest.add_option("--time-format", to.time_format, "As for strptime, such as '%d/%m/%Y %H:%M'");
@@ -182,6 +189,11 @@ class Commands {
     merge
         .add_flag("--allow-shrink", to_.allow_shrink, "Even if a window is left with fewer events")
         ->needs("--replace");
+    const auto allow_null_label = [&](CLI::App& command) {
+      command.add_flag("--null-label", to_.means_null_label,
+                       "DIM= is meant as the null label, and is no unset variable");
+    };
+    allow_null_label(merge);
 
     CLI::App& imported = Zoned(Add("import", "Add a DataSketches HLL sketch to a cell",
                                    "import visits old.hll --label country=NO --at 2024-03-10", 1));
@@ -189,7 +201,8 @@ class Commands {
     AddList(imported, "--label", to_.labels, "DIM=V. A dimension left out gets the null label");
     imported.add_option("--at", to_.at, "A time within the window. Default: now");
 
-    Selecting(Add("delete", "Remove the selected cells", "delete visits --to 2024-01-01", 1));
+    allow_null_label(
+        Selecting(Add("delete", "Remove the selected cells", "delete visits --to 2024-01-01", 1)));
   }
 
   CLI::App& AddEvents(CLI::App& command) {
@@ -231,6 +244,7 @@ std::optional<int> ParseArguments(int argc, char** argv, Arguments& to) {
   Commands(app, to).AddAll();
   MakeFlagsStrict(app);
   try {
+    RefuseEmptyAssignments(std::span(argv, argc));
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;

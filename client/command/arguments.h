@@ -67,6 +67,7 @@ struct Arguments {
   std::string into;
   bool replace = false;
   bool allow_shrink = false;
+  bool means_null_label = false;
   std::vector<std::string> labels;
   std::string at;
 

@@ -49,6 +49,16 @@ absl::StatusOr<Assignment> AssignmentOf(const char* flag, const std::string& tex
   return assignment;
 }
 
+// `DIM=$UNSET` must not choose what is removed.
+absl::Status CheckRemoved(const Arguments& arguments) {
+  for (const std::string& text : arguments.selection.where) {
+    if (arguments.means_null_label || text.find('=') + 1 != text.size()) continue;
+    return Invalid("--where: {} has no label; if the null label is meant, add --null-label",
+                   Quoted(text));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Select(const SelectionArguments& given, const std::string& zone, v1::Selection& to) {
   for (const std::string& text : given.where) {
     HEADCOUNT_ASSIGN(const Assignment assignment, AssignmentOf("--where", text));
@@ -170,6 +180,7 @@ absl::StatusOr<v1::MergeRequest> MergeRequest(const Arguments& arguments) {
   request.set_target(arguments.into);
   request.set_replace(arguments.replace);
   request.set_allow_shrink(arguments.allow_shrink);
+  if (arguments.replace) HEADCOUNT_TRY(CheckRemoved(arguments));
   HEADCOUNT_TRY(Select(arguments.selection, arguments.zone, *request.mutable_selection()));
   return request;
 }
@@ -192,6 +203,7 @@ absl::StatusOr<v1::ImportRequest> ImportRequest(const Arguments& arguments) {
 }
 
 absl::StatusOr<v1::DeleteRequest> DeleteRequest(const Arguments& arguments) {
+  HEADCOUNT_TRY(CheckRemoved(arguments));
   v1::DeleteRequest request;
   request.set_counter(arguments.counters[0]);
   HEADCOUNT_TRY(Select(arguments.selection, arguments.zone, *request.mutable_selection()));

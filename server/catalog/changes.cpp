@@ -130,7 +130,10 @@ class Changer {
     *record_.mutable_counter() = Stored(*counter_);
     if (request.has_retain_seconds()) {
       HEADCOUNT_TRY(CheckRetention(request.retain_seconds(), counter_->schema()));
-      AdvanceWatermark(RetainedFrom(counter_->schema(), request.retain_seconds(), now_), record_);
+      // Settings that are only applied again must not act on a wrong clock.
+      if (counter_->retain_seconds == 0 || request.retain_seconds() < counter_->retain_seconds) {
+        AdvanceWatermark(RetainedFrom(counter_->schema(), request.retain_seconds(), now_), record_);
+      }
       settings().set_retain_seconds(request.retain_seconds());
     }
     if (request.has_memory_limit()) settings().set_memory_limit(request.memory_limit());

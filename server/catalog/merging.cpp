@@ -45,15 +45,14 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeReque
                      catalog.Find(request.sources(i), incarnations.empty() ? 0 : incarnations[i]));
     windows.push_back(sources.back()->schema().window_seconds);
   }
-  HEADCOUNT_TRY(CheckLastIsOneRange(request.selection(), windows, now));
-  const int64_t window = std::ranges::max(windows);
   const auto target = catalog.Find(request.target(), request.target_incarnation());
   if (request.target_incarnation() != 0) HEADCOUNT_TRY(target.status());
 
   MergePlan plan{!target.ok(), (target.ok() ? *target : sources.front())->schema()};
   const Schema& schema = plan.target_schema;
-  HEADCOUNT_ASSIGN(plan.selection,
-                   FromProto(request.selection(), std::max(window, schema.window_seconds), now));
+  if (schema.window_seconds != 0) windows.push_back(schema.window_seconds);
+  HEADCOUNT_TRY(CheckLastIsOneRange(request.selection(), windows, now));
+  HEADCOUNT_ASSIGN(plan.selection, FromProto(request.selection(), std::ranges::max(windows), now));
   if (request.replace()) {
     if (const absl::Status fits = plan.selection.Check(schema); !fits.ok()) {
       return Invalid("replace: the selection must suit the target too: {}", Message(fits));
@@ -76,9 +75,10 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeReque
     }
     query.side.sources.push_back({source->table, kept_from});
   }
-  if (plan.selection.range.start < kept_from) {
+  const int64_t visible_from = target.ok() ? (*target)->VisibleFrom(now) : Span().start;
+  if (plan.selection.range.start < visible_from) {
     Side earlier{{}, plan.selection};
-    earlier.selection.range.end = std::min(plan.selection.range.end, kept_from);
+    earlier.selection.range.end = std::min(plan.selection.range.end, visible_from);
     for (const auto& source : sources) earlier.sources.push_back({source->table});
     HEADCOUNT_ASSIGN(const WindowEvents skipped,
                      EventsByWindow(catalog.engine(), earlier, schema.window_seconds));

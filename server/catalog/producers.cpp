@@ -47,6 +47,11 @@ absl::StatusOr<v1::Producer> OpenProducer(Catalog& catalog, const v1::OpenProduc
       if (!request.temporary()) stored.set_temporary(false);
       reply.set_has_checksums(producer.has_checksums);
       AddRanges(producer.applied.Within(), *reply.mutable_applied());
+    } else if (!request.temporary() && request.name().starts_with(kUnnamedPrefix)) {
+      return Error(absl::StatusCode::kFailedPrecondition,
+                   "the run {} ended, or was idle for 7 days, so what it counted is forgotten and "
+                   "it cannot be resumed",
+                   Quoted(request.name()));
     } else if (catalog.producer_count() >= kMaxProducers) {
       return Error(absl::StatusCode::kResourceExhausted,
                    "a server remembers at most {} producers; close those that have ended",

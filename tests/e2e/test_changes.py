@@ -34,7 +34,7 @@ def summary(server, name):
     [
         (("--where", "country=NO"), 3, (2, 2, "20")),
         (("--where", "country!=NO"), 2, (2, 3, "11")),
-        (("--where", "country="), 1, (3, 4, "15")),
+        (("--where", "country=", "--null-label"), 1, (3, 4, "15")),
         (("--where", "country=DK"), 0, (4, 5, "31")),
         (("--to", "2024-03-02", "--where", "plan=free"), 2, (3, 3, "26")),
     ],
@@ -57,7 +57,7 @@ def test_removed_labels_leave_the_disk(durable):
     durable.run("create", "c", *SCHEMA)
     load(durable, "c", ROWS.replace("SE", "Atlantis"))
     assert any(b"Atlantis" in file.read_bytes() for file in durable.data_dir.iterdir())
-    durable.run("delete", "c", "--where", "country!=NO", "--where", "country!=")
+    durable.run("delete", "c", "--where", "country!=NO", "--where", "country!=", "--null-label")
     wait_for(lambda: durable.metrics()["headcount_snapshots_total"])
     assert not any(b"Atlantis" in file.read_bytes() for file in durable.data_dir.iterdir())
     assert summary(durable.restart(), "c") == (3, 4, "27")

@@ -66,6 +66,8 @@ def test_a_merge_says_how_many_windows_it_left_out(server, create, hourly):
         ("delete", "--where", "g=x", "--last", ""),
         ("delete", "--to", "2025-01-01", "--where", ""),
         ("alter", "--memory-limit", "1GiB", "--retain", ""),
+        ("ingest", "--key", "u", "--id=", "-", "-"),
+        ("overlap", "--a", "--where= g=x"),
         ("alter", "--memory-limit", ""),
         ("ingest", "-", "--key", "u", "--id", ""),
         ("ingest", "-", "--key", "u", "--time", ""),
@@ -80,13 +82,41 @@ def test_an_empty_value_is_refused(server, hourly, words):
     assert tally(server, hourly) == (3, 3)
 
 
+def test_an_empty_label_removes_nothing(server, hourly):
+    assert "--null-label" in server.refusal("delete", hourly, "--where", "g!=")
+    merge = ("merge", hourly, "--into", "other", "--replace", "--where", "g=")
+    assert "--null-label" in server.refusal(*merge)
+    assert tally(server, hourly) == (3, 3)
+
+
 def test_numbers_are_decimal(server, create):
     name = create("--precision", "010", "--memory-limit", "010MiB")
     [counter] = server.json("describe", name)
     assert (counter["precision"], counter["memory_limit"]) == (10, 10 << 20)
     ingest = ("ingest", name, "-", "--format", "lines", "--skip-rows")
     assert server.json(*ingest, "010", stdin="k\n" * 12)[0]["counted"] == 2
-    assert server.run(*ingest, "0x10", check=False).returncode == 2
+    for number in ("0x10", "0O10", "0b11", "+010", " 010"):
+        assert server.run(*ingest, number, check=False).returncode == 2
+
+
+def test_a_null_marker_may_be_in_brackets(server, create):
+    name = create()
+    rows = "u\n[NULL]\nNULL\nNA\n"
+    server.run("ingest", name, "-", "--key", "u", "--null", "[NULL]", "--null", "NA", stdin=rows)
+    server.run("ingest", name, "-", "--key", "u", stdin="u\nNULL\n")
+    assert tally(server, name) == (1, 4)
+
+
+def test_a_forgotten_run_is_not_resumed(server, create):
+    resume = ("ingest", create(), "-", "--format", "lines", "--id", "unnamed-run-858fdcc9f943f3d5")
+    assert "cannot be resumed" in server.run(*resume, stdin="k\n", check=False).stderr
+
+
+def test_a_merge_reads_the_range_that_a_count_reads(server, create, hourly):
+    daily = create("--by", "g", "--window", "1d")
+    done = server.run("merge", hourly, "--into", daily, "--last", "24h", check=False)
+    # In the last hour of a day, both are the same range.
+    assert done.returncode != 0 or datetime.now(UTC).hour in (23, 0)
 
 
 def test_retention_is_at_least_a_window(server, create):

@@ -123,7 +123,8 @@ def proxy(durable, tmp_path):
         for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     )
     (tmp_path / "nginx.conf").write_text(
-        f"{'user root root;' * (os.geteuid() == 0)} daemon off; master_process off; pid {tmp_path}/nginx.pid; events {{}}"
+        f"{'user root root;' * (os.geteuid() == 0)} daemon off; master_process off;"
+        f"pid {tmp_path}/nginx.pid; events {{}}"
         f"http {{ access_log off; {paths} server {{ listen {address} http2; client_max_body_size 0;"
         f"location / {{ grpc_pass grpc://{durable.address}; }} }} }}"
     )

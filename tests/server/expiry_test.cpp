@@ -67,6 +67,7 @@ TEST_F(ExpiryTest, AClockThatJumpsAheadAndReturnsDestroysNothing) {
   rig_->Wait(50min);
   EXPECT_EQ(rig_->Count("visits"), "0,0, past_retention\n");
   EXPECT_EQ(Send(producer, 1, kToday).counted(), 100);
+  ASSERT_TRUE(rig_->Change(R"(alter { name: "visits" retain_seconds: 2592000 })").ok());
   Restart();
   rig_->Wait(50min);
   rig_->clock().Jump(-days(40));

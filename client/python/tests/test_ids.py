@@ -14,7 +14,7 @@ def events(client, counter):
 
 
 @pytest.mark.parametrize(
-    "other", [["admin", "cy", "di", "ed"], ["admin", "ann", "cy"], ["admin", "ann"], ["cy"]]
+    "other", [["admin", "cy", "di", "ed"], ["admin", "ann", "cy"], ["admin", "ann"], ["cy"], []]
 )
 def test_other_rows_under_an_id_are_refused(client, create, other):
     counter = create()

@@ -173,7 +173,7 @@ class Client:
         """
         fingerprint = _sources.fingerprint(data)
         if id is None:
-            producer = self._open(counter, f"python-{_new_id()}", fingerprint, temporary=True)
+            producer = self._open(counter, f"unnamed-run-{_new_id()}", fingerprint, temporary=True)
             return warn_of_skipped(send_once(producer, data, columns))
         producer = self.producer(counter, id, fingerprint=fingerprint)
         return warn_of_skipped(producer._send(data, None, columns, is_whole=True))

@@ -36,7 +36,7 @@ class Ledger:
         request = pb.CheckProducerRequest(
             handle=self._handle,
             positions=[pb.Range(first=each.start, end=each.stop) for each in self.covered.ranges],
-            checksums=self._checksums,
+            checksums=self._checksums or [0] * is_whole,
             is_whole=is_whole,
         )
         ever = connection.call("CheckProducer", request, pb.CheckProducerResponse)

@@ -101,7 +101,10 @@ class Pipeline:
         """Waits for every ack, and has the server compare the rows that it had before."""
         while self._sent or self._held or self._refusals:
             self._advance()
-        if self._ledger and self._ledger.needs_check:
+        if not self._ledger:
+            return
+        is_behind = is_whole and self._ledger.covered.ranges != self._applied.ranges
+        if self._ledger.needs_check or is_behind:
             self._ledger.check(self._connection, self.report, is_whole=is_whole)
 
     def close(self) -> None:

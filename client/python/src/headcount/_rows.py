@@ -73,6 +73,8 @@ def _needed(counter: Counter, columns: Columns) -> list[str] | None:
         columns.get("time"),
         columns.get("value"),
     )
+    if "" in (time, value):
+        raise DataError("time and value take a column's name, which cannot be empty")
     if time and not counter.window:
         raise DataError(f"counter {counter.name} has no window, so it takes no times")
     if value and counter.value_decimals is None:
