@@ -120,6 +120,12 @@ absl::StatusOr<v1::Counter> Client::Describe(const std::string& counter) const {
   return connection_->Call(&Stub::DescribeCounter, request);
 }
 
+absl::StatusOr<v1::Counter> Client::Compact(const std::string& counter) const {
+  v1::CompactRequest request;
+  request.set_name(counter);
+  return connection_->Call(&Stub::Compact, request);
+}
+
 absl::StatusOr<std::unique_ptr<Writer>> Client::OpenWriter(const std::string& counter,
                                                            const WriterOptions& options) const {
   return NewWriter(connection_, counter, options);

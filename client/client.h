@@ -47,6 +47,7 @@ class Client {
   absl::Status Drop(const std::string& counter) const;
   absl::StatusOr<v1::ListCountersResponse> List() const;
   absl::StatusOr<v1::Counter> Describe(const std::string& counter) const;
+  absl::StatusOr<v1::Counter> Compact(const std::string& counter) const;
 
   absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(const std::string& counter,
                                                      const WriterOptions& options = {}) const;

@@ -18,7 +18,7 @@ install(FILES deploy/systemd/headcount.service
         DESTINATION lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)
 
 set(include_dir include/headcount)
-foreach(folder common engine engine/sketch proto client)
+foreach(folder common engine engine/segment engine/sketch proto client)
   file(GLOB headers CONFIGURE_DEPENDS ${folder}/*.h)
   install(FILES ${headers} DESTINATION ${include_dir}/${folder} COMPONENT development)
 endforeach()

@@ -7,43 +7,50 @@ namespace {
 
 // What applying one row can take in scratch memory.
 constexpr size_t kScratchBytesPerRow = 256;
+// Of a dump or an export.
+constexpr size_t kFragmentBytes = size_t{8} << 20;
 
 class DeviceEngine : public Engine {
  public:
   DeviceEngine(EngineInfo info, uint64_t limit, const EngineOptions& options)
-      : info_(std::move(info)), budget_(limit), queue_(budget_, options) {}
+      : info_(std::move(info)), resources_(limit), queue_(resources_.budget, options) {}
 
   const EngineInfo& info() const override { return info_; }
-  Budget& budget() override { return budget_; }
+  Budget& budget() override { return resources_.budget; }
+  CacheUsage cache_usage() const override { return resources_.cache.usage(); }
 
   absl::StatusOr<std::shared_ptr<Table>> NewTable(const Schema& schema) override {
     if (absl::Status status = schema.Check(); !status.ok()) return status;
-    return std::make_shared<DeviceTable>(schema, queue_, budget_);
+    return std::make_shared<DeviceTable>(schema, *this, resources_, queue_);
   }
 
   absl::StatusOr<std::unique_ptr<Staging>> NewStaging(size_t bytes) override {
     return Catching([&]() -> absl::StatusOr<std::unique_ptr<Staging>> {
-      return Device::NewStaging(bytes, budget_);
+      return Device::NewStaging(bytes, resources_.budget);
     });
   }
 
   absl::StatusOr<CountResult> Count(const CountQuery& query) override {
-    return Run<absl::StatusOr<CountResult>>(query, [&](Scratch& s) { return RunCount(s, query); });
+    return resources_.Run<absl::StatusOr<CountResult>>(query, [&](Scratch& s) { return RunCount(s, query); });
   }
   absl::StatusOr<OverlapResult> Overlap(const OverlapQuery& query) override {
-    return Run<absl::StatusOr<OverlapResult>>(query,
+    return resources_.Run<absl::StatusOr<OverlapResult>>(query,
                                               [&](Scratch& s) { return RunOverlap(s, query); });
   }
   absl::StatusOr<DistributionResult> Distribution(const DistributionQuery& query) override {
-    return Run<absl::StatusOr<DistributionResult>>(
+    return resources_.Run<absl::StatusOr<DistributionResult>>(
         query, [&](Scratch& s) { return RunDistribution(s, query); });
+  }
+  absl::StatusOr<uint64_t> CountGroups(const ExtractQuery& query) override {
+    return resources_.Run<absl::StatusOr<uint64_t>>(
+        query, [&](Scratch& s) { return RunCountGroups(s, query); });
   }
   absl::Status Extract(const ExtractQuery& query,
                        const std::function<absl::Status(Fragment)>& take) override {
-    return Run<absl::Status>(query, [&](Scratch& s) { return RunExtract(s, query, take); });
+    return resources_.Run<absl::Status>(query, [&](Scratch& s) { return RunExtract(s, query, take, kFragmentBytes); });
   }
   absl::StatusOr<Census> CountExactly(std::span<const int64_t> keys) override {
-    return Run<absl::StatusOr<Census>>({}, [&](Scratch& s) { return RunCensus(s, keys); });
+    return resources_.Run<absl::StatusOr<Census>>({}, [&](Scratch& s) { return RunCensus(s, keys); });
   }
 
   AuditReport Audit() override {
@@ -52,34 +59,8 @@ class DeviceEngine : public Engine {
   }
 
  private:
-  std::shared_ptr<Device> Borrow() {
-    std::unique_lock lock(idle_mutex_);
-    std::unique_ptr<Device> device;
-    if (!idle_.empty()) {
-      device = std::move(idle_.back());
-      idle_.pop_back();
-    }
-    lock.unlock();
-    if (device == nullptr) device = std::make_unique<Device>();
-    return {device.release(), [this](Device* returned) {
-              const std::lock_guard relock(idle_mutex_);
-              idle_.emplace_back(returned);
-            }};
-  }
-
-  template <typename Result>
-  Result Run(const Query& query, absl::FunctionRef<Result(Scratch&)> plan) {
-    return Catching([&]() -> Result {
-      const std::shared_ptr<Device> device = Borrow();
-      Scratch scratch(*device, budget_, &query.interrupted);
-      return plan(scratch);
-    });
-  }
-
   const EngineInfo info_;
-  Budget budget_;
-  std::mutex idle_mutex_;
-  std::vector<std::unique_ptr<Device>> idle_;
+  Resources resources_;
   WriteQueue queue_;
 };
 
@@ -93,6 +74,7 @@ absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(const EngineOptions& options,
   info.device = facts->name;
   info.apply_rows =
       std::clamp<size_t>(limit / 8 / kScratchBytesPerRow, 1 << 14, Device::kApplyRows);
+  info.hot_cells = Device::kHotCells;
   info.staging_bytes = std::min<size_t>(limit / 128, Device::kStagingBytes);
   return Catching([&]() -> absl::StatusOr<std::unique_ptr<Engine>> {
     return std::make_unique<DeviceEngine>(std::move(info), limit, options);

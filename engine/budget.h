@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <utility>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "common/text.h"
 
 namespace headcount {
 
@@ -15,8 +17,42 @@ struct Refusal {
   absl::Status status;
 };
 
-// Ingest buffers come off the limit first. Tables may fill three quarters of the rest, so that
-// there is always room to apply a batch and to answer a query.
+// Gives what `work` returns, or the status of the Refusal that it throws.
+template <typename Work>
+auto Catching(Work work) -> decltype(work()) {
+  try {
+    return work();
+  } catch (const Refusal& refusal) {
+    return refusal.status;
+  }
+}
+
+inline void OrThrow(absl::Status status) {
+  if (!status.ok()) throw Refusal{std::move(status)};
+}
+template <typename T>
+T OrThrow(absl::StatusOr<T> result) {
+  OrThrow(result.status());
+  return *std::move(result);
+}
+
+inline absl::Status MemoryIsFull(const char* whose, uint64_t limit) {
+  return absl::ResourceExhaustedError(std::string(whose) + " memory limit of " + FormatBytes(limit) +
+                                      " is reached; delete cells, shorten retention or raise the limit");
+}
+
+// What one table holds in memory, and its own limit.
+struct Account {
+  std::atomic<uint64_t> limit = 0;     // 0: none.
+  std::atomic<uint64_t> tables = 0;    // Hot and frozen.
+  std::atomic<uint64_t> resident = 0;  // Segments that are in no file.
+  std::atomic<uint64_t> cached = 0;
+
+  uint64_t state() const { return tables + resident; }
+};
+
+// Ingest buffers come off the limit first. State and the cache may fill three quarters of the rest,
+// so that there is always room to apply a batch and to answer a query. The cache gives way to both.
 class Budget {
  public:
   explicit Budget(uint64_t limit) : limit_(limit) {}
@@ -33,11 +69,18 @@ class Budget {
   void ChargeDevice(int64_t bytes) { device_ += bytes; }
   void ChargeHost(int64_t bytes) { host_ += bytes; }
   void ChargeStaging(int64_t bytes) { staging_ += bytes; }
-  // What tables hold or keep free. It is a share of the memory charged above, not more.
+  // What tables hold or keep free, and segments that are in no file. It is a share of the memory
+  // charged above, not more. 
   void ChargeState(int64_t bytes) { state_ += bytes; }
+
+  // Frees about this much that can be read again. The cache sets it.
+  std::function<void(uint64_t bytes)> evict = [](uint64_t /*bytes*/) {};
 
   // Throws unless a query may take this much more.
   void Require(uint64_t bytes) const {
+    if (const uint64_t wanted = used() + bytes; wanted > limit_ && bytes < limit_) {
+      evict(wanted - limit_);
+    }
     if (used() + bytes <= limit_) return;
     throw Refusal{absl::ResourceExhaustedError(
         "the query needs more memory than --memory-limit leaves free; select fewer cells or rows, "

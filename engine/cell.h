@@ -29,7 +29,7 @@ struct Sketch {
   enum Flag : uint8_t {
     kImported = 1,  // Holds keys whose events were never counted.
     kShared = 2,    // A query may still be reading these bytes.
-    kList = 4,      // `count` tokens side by side, not a table.
+    kList = 4,      // `count` tokens side by side, not a table. A block's ascend.
   };
 
   void* data = nullptr;
@@ -93,6 +93,11 @@ struct Totals {
 struct Cell {
   Sketch sketch;
   Totals totals;
+
+  // What a delete leaves in a hot table. No query sees it.
+  HEADCOUNT_HD bool is_void() const {
+    return totals.events == 0 && sketch.empty() && !sketch.imported();
+  }
 };
 
 // Several counts that one prefix sum runs over.

@@ -31,10 +31,5 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(const EngineOptions& option
   return on_cpu::OpenEngine(options, {.backend = Backend::kCpu, .reason = reason});
 }
 
-absl::StatusOr<Skipped> Table::Add(const Batch& batch) {
-  HEADCOUNT_ASSIGN(const Skipped skipped, Inspect(schema(), batch));
-  HEADCOUNT_TRY(AddInspected({&batch, 1}, nullptr, nullptr));
-  return skipped;
-}
 
 }  // namespace headcount

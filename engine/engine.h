@@ -1,4 +1,4 @@
-// The engine: tables of cells in the memory of a GPU or of the host, and queries over them.
+// The engine: tables of cells, and queries over them on a GPU or the host.
 // Every call is thread-safe. Both back ends give the same answers.
 #pragma once
 
@@ -8,9 +8,11 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "common/clock.h"
 #include "engine/batch.h"
 #include "engine/query.h"
+#include "engine/segment/history.h"
 
 namespace headcount {
 
@@ -27,10 +29,19 @@ class Staging {
   virtual double Wait() = 0;
 };
 
+class Engine;
+
 struct TableUsage {
+  // A cell counts once for each segment or hot table that has it, until a compaction.
   uint64_t cells = 0;
   uint64_t dense_cells = 0;
-  uint64_t bytes = 0;
+  uint64_t bytes = 0;  // In memory, with the cache.
+  uint64_t hot_cells = 0;
+  uint64_t hot_bytes = 0;
+  uint64_t frozen_bytes = 0;
+  uint64_t resident_bytes = 0;  // Of the segments that are in no file.
+  uint64_t segments = 0;
+  uint64_t disk_bytes = 0;  // Of the segments that are in files.
 };
 
 struct AbsorbOptions {
@@ -47,10 +58,19 @@ struct Absorbed {
   uint64_t removed = 0;
 };
 
-// The cells of one counter. Each change is seen whole or not at all, and one that returns an error
-// has changed nothing. A change can append to `changes` the fragments that repeat it when absorbed
-// with absolute totals; absorbing those again does no harm.
-class Table {
+// Where and how to write segments.
+struct SegmentOptions {
+  int64_t partition_seconds = 0;
+  // If null, they are resident in memory.
+  SegmentSink* sink = nullptr;
+};
+
+// The cells of one counter: a hot table, which takes the changes, and a History.
+//
+// Each change is seen whole or not at all, and one that returns an error has changed nothing. A
+// change can append to `changes` the fragments that repeat it when absorbed with absolute totals
+// into the same hot table; absorbing those again does no harm.
+class Table : public std::enable_shared_from_this<Table> {
  public:
   virtual ~Table() = default;
 
@@ -67,12 +87,39 @@ class Table {
   virtual absl::StatusOr<Absorbed> Absorb(std::span<const Fragment> fragments,
                                           const AbsorbOptions& options,
                                           std::vector<Fragment>* changes) = 0;
-  // Gives the number of cells removed.
-  virtual absl::StatusOr<uint64_t> Erase(const Selection& selection) = 0;
+  // Gives the number of cells removed, and frees their memory.
+  absl::StatusOr<uint64_t> Erase(const Selection& selection);
+  // Hands over every cell as it was at one moment, a few megabytes at a time.
+  absl::Status Dump(const std::function<absl::Status(Fragment)>& take);
+  // Moves all cells into one segment for each partition, where they take a fraction of the room.
+  absl::Status Compact();
 
-  // Hands over every cell that exists throughout the call, at least once, a few megabytes at a
-  // time. Changes go on between the fragments.
-  virtual absl::Status Dump(const std::function<absl::Status(Fragment)>& take) = 0;
+  // What follows is for an owner that keeps segments in files and decides when to write them.
+
+  virtual Engine& engine() const = 0;
+  virtual std::shared_ptr<const History> history() const = 0;
+  // Makes a changed copy of the history the table's.
+  virtual void ChangeHistory(absl::FunctionRef<void(History&)> change) = 0;
+  // Moves the hot table to the history, unless it is empty, and starts another.
+  virtual void Freeze() = 0;
+  // Gives back the room of the hot table's removed and expired cells, without freezing it.
+  virtual absl::Status Repack() = 0;
+  // Hides the selected cells, if a selection is given, and adds segments, as one change.
+  virtual absl::Status Replace(const Selection* selection, const Segments& added) = 0;
+
+  // Writes what the query gives, which must be cells of this table's shape. Changes nothing.
+  virtual absl::StatusOr<Segments> WriteSegments(ExtractQuery query,
+                                                 const SegmentOptions& options) = 0;
+  virtual absl::StatusOr<std::shared_ptr<const Segment>> OpenSegment(SegmentPlace place) = 0;
+
+  // The query for the table's own cells, or for those in a part of a history.
+  ExtractQuery OwnCells(std::shared_ptr<const History> only = nullptr);
+  // How many cells a selection has.
+  absl::StatusOr<uint64_t> CountCells(const Selection& selection);
+
+
+ private:
+  absl::Status Rewrite(const History& inputs);
 };
 
 // An estimate beside the exact count of the same keys.
@@ -110,6 +157,8 @@ struct EngineInfo {
   // How much to coalesce into one call of AddInspected.
   size_t apply_rows = 0;
   size_t staging_bytes = 0;
+  // A hot table with more cells is worth a flush.
+  size_t hot_cells = 0;
 };
 
 // It must outlive its tables, staging buffers and results.
@@ -120,6 +169,7 @@ class Engine {
 
   virtual const EngineInfo& info() const = 0;
   virtual Budget& budget() = 0;
+  virtual CacheUsage cache_usage() const = 0;
 
   virtual absl::StatusOr<std::shared_ptr<Table>> NewTable(const Schema& schema) = 0;
   virtual absl::StatusOr<std::unique_ptr<Staging>> NewStaging(size_t bytes) = 0;
@@ -127,6 +177,7 @@ class Engine {
   virtual absl::StatusOr<CountResult> Count(const CountQuery& query) = 0;
   virtual absl::StatusOr<OverlapResult> Overlap(const OverlapQuery& query) = 0;
   virtual absl::StatusOr<DistributionResult> Distribution(const DistributionQuery& query) = 0;
+  virtual absl::StatusOr<uint64_t> CountGroups(const ExtractQuery& query) = 0;
   // The fragments have the dimensions of `by`, and their cells come in order of label.
   virtual absl::Status Extract(const ExtractQuery& query,
                                const std::function<absl::Status(Fragment)>& take) = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/status.h"
+#include "engine/bytes.h"
 
 namespace headcount {
 namespace {
@@ -14,16 +15,6 @@ constexpr size_t kBlockHeaderBytes = 9;
 // Bounds what a few bytes can make a reader allocate.
 constexpr uint64_t kMaxCells = uint64_t{1} << 24;
 
-template <typename T>
-void Put(Array<char>& out, const T* items, size_t count) {
-  const size_t at = out.size();
-  out.resize(at + count * sizeof(T));
-  if (count > 0) std::memcpy(out.data() + at, items, count * sizeof(T));
-}
-template <typename T>
-void Put(Array<char>& out, T value) {
-  Put(out, &value, 1);
-}
 
 void PutColumn(Array<char>& out, std::span<const int64_t> column) {
   for (size_t begin = 0; begin < column.size(); begin += kBlock) {
@@ -50,51 +41,18 @@ void PutColumn(Array<char>& out, std::span<const int64_t> column) {
   }
 }
 
-// Reading past the end gives zeros and marks the reader as failed.
-class Reader {
- public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
-
-  bool ok() const { return ok_; }
-  size_t left() const { return rest_.size(); }
-
-  std::string_view Take(size_t bytes) {
-    ok_ = ok_ && bytes <= rest_.size();
-    const std::string_view taken = rest_.substr(0, ok_ ? bytes : 0);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
-
-  template <typename T>
-  T Get() {
-    const std::string_view bytes = Take(sizeof(T));
-    return ok_ ? Column::Load<T>(bytes.data(), 0) : T{};
-  }
-
-  template <typename T>
-  void GetArray(uint64_t count, Array<T>& array) {
-    const std::string_view bytes = Take(count * sizeof(T));
-    array.resize(bytes.size() / sizeof(T));
-    if (!bytes.empty()) std::memcpy(array.data(), bytes.data(), bytes.size());
-  }
-
-  void GetColumn(std::span<int64_t> column) {
-    for (size_t begin = 0; begin < column.size() && ok_; begin += kBlock) {
-      const auto block = column.subspan(begin, std::min(kBlock, column.size() - begin));
-      const auto base = Get<uint64_t>();
-      const size_t width = Get<uint8_t>();
-      ok_ = ok_ && width <= 8;
-      const char* bytes = Take(width * block.size()).data();
-      for (size_t i = 0; i < block.size() && ok_; ++i) {
-        block[i] = static_cast<int64_t>(base + LoadBytes(bytes + i * width, width));
-      }
+void GetColumn(ByteReader& reader, std::span<int64_t> column) {
+  for (size_t begin = 0; begin < column.size() && reader.ok(); begin += kBlock) {
+    const auto block = column.subspan(begin, std::min(kBlock, column.size() - begin));
+    const auto base = reader.Get<uint64_t>();
+    const size_t width = reader.Get<uint8_t>();
+    reader.Expect(width <= 8);
+    const char* bytes = reader.Take(width * block.size()).data();
+    for (size_t i = 0; i < block.size() && reader.ok(); ++i) {
+      block[i] = static_cast<int64_t>(base + LoadBytes(bytes + i * width, width));
     }
   }
-
- private:
-  std::string_view rest_;
-  bool ok_ = true;
-};
+}
 
 absl::Status Damaged(std::string_view what) {
   return Error(absl::StatusCode::kDataLoss, "a fragment is damaged: {}", what);
@@ -169,7 +127,8 @@ void Encode(const Fragment& fragment, Array<char>& out) {
   for (size_t d = 0; d < fragment.label_types.size(); ++d) {
     Put(out, fragment.label_types[d]);
     Put(out, static_cast<uint32_t>(fragment.labels[d].size()));
-    for (const std::string& label : fragment.labels[d]) {
+    for (size_t i = 0; i < fragment.labels[d].size(); ++i) {
+      const std::string_view label = fragment.labels[d][i];
       Put(out, static_cast<uint16_t>(label.size()));
       Put(out, label.data(), label.size());
     }
@@ -183,7 +142,7 @@ void Encode(const Fragment& fragment, Array<char>& out) {
 }
 
 absl::StatusOr<Fragment> DecodeFragment(std::string_view bytes) {
-  Reader reader(bytes);
+  ByteReader reader(bytes);
   Fragment fragment;
   if (reader.Get<uint8_t>() != kVersion) return Damaged("its version is unknown");
   const auto flags = reader.Get<uint8_t>();
@@ -198,7 +157,9 @@ absl::StatusOr<Fragment> DecodeFragment(std::string_view bytes) {
     if (fragment.label_types.back() > LabelType::kInt) return Damaged("a label type is unknown");
     auto& labels = fragment.labels.emplace_back();
     for (auto count = reader.Get<uint32_t>(); count > 0 && reader.ok(); --count) {
-      labels.emplace_back(reader.Take(reader.Get<uint16_t>()));
+      const auto length = reader.Get<uint16_t>();
+      if (length > kMaxLabelBytes) return Damaged("a label is too long");
+      labels.Add(reader.Take(length));
     }
   }
   const size_t columns = fragment.columns().columns();
@@ -208,7 +169,7 @@ absl::StatusOr<Fragment> DecodeFragment(std::string_view bytes) {
   }
   fragment.words.resize(fragment.cells * columns);
   for (size_t c = 0; c < columns; ++c) {
-    reader.GetColumn(std::span(fragment.words).subspan(c * fragment.cells, fragment.cells));
+    GetColumn(reader, std::span(fragment.words).subspan(c * fragment.cells, fragment.cells));
   }
   if (!reader.ok()) return Damaged("it ends early");
 

@@ -1,4 +1,4 @@
-// A set of cells in portable form: what the log, snapshots, merges and imports exchange.
+// A set of cells in portable form: what the log, imports, exports and segment writers exchange.
 // docs/storage.md gives the encoding.
 #pragma once
 
@@ -10,8 +10,7 @@
 #include <vector>
 
 #include "engine/cell.h"
-#include "engine/memory.h"
-#include "engine/schema.h"
+#include "engine/label.h"
 
 namespace headcount {
 
@@ -86,7 +85,7 @@ struct Fragment {
   bool windowed = false;
   bool has_values = false;
   // For each dimension, the string labels that its key words number from 1.
-  std::vector<std::vector<std::string>> labels;
+  std::vector<TextList> labels;
 
   size_t cells = 0;
   Array<int64_t> words;  // One column after another.
@@ -104,15 +103,26 @@ struct Fragment {
     return {const_cast<int64_t*>(words.data()), cells, key_words(), has_values};
   }
   size_t bytes() const {
-    return (words.size() + tokens.size()) * 8 + coupons.size() * 4 + registers.size();
+    size_t sum = (words.size() + tokens.size()) * 8 + coupons.size() * 4 + registers.size();
+    for (const TextList& list : labels) sum += list.bytes.size() + list.size() * 8;
+    return sum;
+  }
+
+  LabelView LabelOf(size_t cell, uint32_t dimension) const {
+    return ListedLabel(label_types[dimension], columns().key(cell, dimension), labels[dimension]);
   }
 
   // Calls visit(index, cell) for each cell. Its sketch points at its tokens, coupons or registers.
   template <typename Visit>
   void ForEachCell(Visit visit) const {
-    Sums at;
-    for (size_t i = 0; i < cells; ++i) {
-      Cell cell = columns().Get(i);
+    ForEachCell(0, cells, {}, visit);
+  }
+  // The same for some cells, given the payload of those before them.
+  template <typename Visit>
+  void ForEachCell(size_t begin, size_t end, Sums at, Visit visit) const {
+    const CellColumns all = columns();
+    for (size_t i = begin; i < end; ++i) {
+      Cell cell = all.Get(i);
       const void* data = tokens.data() + at.of[kTokenPayload];
       if (cell.sketch.fidelity == Fidelity::kCoupons) data = coupons.data() + at.of[kCouponPayload];
       if (cell.sketch.dense()) data = registers.data() + at.of[kRegisterPayload];

@@ -2,57 +2,15 @@
 
 #include <algorithm>
 
-#include "absl/strings/numbers.h"
 #include "common/status.h"
 #include "engine/engine.h"
 
 namespace headcount {
 namespace {
 
-constexpr size_t kMaxFilters = 64;
-constexpr size_t kMaxFilterLabels = 100'000;
 constexpr size_t kMaxSources = 64;
 
 }  // namespace
-
-absl::StatusOr<Label> Conform(const Label& label, const Dimension& dimension) {
-  const auto* text = std::get_if<std::string>(&label);
-  if (label.index() == 0 || (text != nullptr && text->empty())) return Label();
-  if (dimension.type == LabelType::kString) {
-    if (text == nullptr) return Invalid("dimension {} takes string labels", Quoted(dimension.name));
-    if (text->size() > kMaxLabelBytes) {
-      return Invalid("a label of {} is longer than {} bytes", Quoted(dimension.name),
-                     kMaxLabelBytes);
-    }
-    return label;
-  }
-  int64_t number = text == nullptr ? std::get<int64_t>(label) : 0;
-  if ((text != nullptr && !absl::SimpleAtoi(*text, &number)) || number == kNullInt) {
-    return Invalid("dimension {} takes int labels above -2^63, not {}", Quoted(dimension.name),
-                   Quoted(text != nullptr ? *text : std::to_string(number)));
-  }
-  return Label(number);
-}
-
-absl::Status Selection::Check(const Schema& schema) const {
-  if (where.size() > kMaxFilters) return Invalid("where: at most {} filters", kMaxFilters);
-  size_t labels = 0;
-  for (const Filter& filter : where) {
-    HEADCOUNT_ASSIGN(const size_t d, schema.Find(filter.dimension));
-    if (filter.labels.empty()) {
-      return Invalid("where: the filter on {} names no label", Quoted(filter.dimension));
-    }
-    labels += filter.labels.size();
-    if (labels > kMaxFilterLabels) return Invalid("where: at most {} labels", kMaxFilterLabels);
-    for (const Label& label : filter.labels) {
-      HEADCOUNT_TRY(Conform(label, schema.dimensions[d]).status());
-    }
-  }
-  if (range.has_start()) HEADCOUNT_TRY(CheckBoundary(range.start, schema.window_seconds, "start"));
-  if (range.has_end()) HEADCOUNT_TRY(CheckBoundary(range.end, schema.window_seconds, "end"));
-  if (range.start >= range.end) return Invalid("the range must end after it starts");
-  return absl::OkStatus();
-}
 
 absl::StatusOr<std::vector<Dimension>> GroupDimensions(std::span<const Side* const> sides,
                                                        std::span<const std::string> by) {
@@ -93,9 +51,5 @@ absl::StatusOr<std::vector<Dimension>> GroupDimensions(std::span<const Side* con
   return dimensions;
 }
 
-LabelView GroupLabels::Get(size_t dimension, int64_t word) const {
-  if (by[dimension].type == LabelType::kInt) return word == kNullInt ? LabelView() : word;
-  return word == 0 ? LabelView() : (*text[dimension])[word];
-}
 
 }  // namespace headcount

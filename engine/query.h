@@ -10,37 +10,21 @@
 
 #include "engine/budget.h"
 #include "engine/fragment.h"
+#include "engine/selection.h"
 #include "engine/sketch/joint.h"
 #include "engine/timeline.h"
 
 namespace headcount {
 
 class Table;
-
-// Null, an int or a string. For an int dimension, a string is read as a number.
-using Label = std::variant<std::monostate, int64_t, std::string>;
-using LabelView = std::variant<std::monostate, int64_t, std::string_view>;
-
-// The label as the dimension's own type, or null.
-absl::StatusOr<Label> Conform(const Label& label, const Dimension& dimension);
-
-struct Filter {
-  std::string dimension;
-  std::vector<Label> labels;
-  bool exclude = false;
-};
-
-struct Selection {
-  std::vector<Filter> where;
-  Span range;
-
-  absl::Status Check(const Schema& schema) const;
-};
+struct History;
 
 struct Source {
   std::shared_ptr<Table> table;
   // Earlier windows are not read, whether or not they have been removed yet.
   int64_t retained_from = Span().start;
+  // If given, it is read in place of the table's own, and the hot table is not read.
+  std::shared_ptr<const History> only;
 };
 
 // The union of the selected cells of some tables.
@@ -90,31 +74,26 @@ struct DistributionQuery : Query {
 struct ExtractQuery : Query {
   int64_t window_seconds = 0;
   int max_precision = kMaxPrecision;
+  // If not 0, a multiple of the window, and the cells come in order of such spans of time first.
+  int64_t partition_seconds = 0;
 };
 
 // The dimensions of a query's groups, once it is known that its tables can be read together.
 absl::StatusOr<std::vector<Dimension>> GroupDimensions(std::span<const Side* const> sides,
                                                        std::span<const std::string> by);
 
-// Turns the words of a group's key back into labels.
-struct GroupLabels {
-  std::vector<Dimension> by;
-  std::vector<std::shared_ptr<const std::vector<std::string_view>>> text;
-  std::vector<std::shared_ptr<const void>> owners;
-
-  LabelView Get(size_t dimension, int64_t word) const;
-};
 
 template <typename Row>
 struct Rows {
-  GroupLabels labels;
+  std::vector<Dimension> by;
   Timeline timeline;
   Array<Row> rows;
   Array<int64_t> keys;  // A word per row and dimension.
+  TextList text;        // The strings that those words number.
   Charge charge;
 
   LabelView LabelOf(size_t row, size_t dimension) const {
-    return labels.Get(dimension, keys[row * labels.by.size() + dimension]);
+    return ListedLabel(by[dimension].type, keys[row * by.size() + dimension], text);
   }
 };
 

@@ -15,8 +15,7 @@
 namespace headcount {
 
 // A cell's key is one 64-bit word per dimension and then, with windows, the window's start in
-// seconds. A string label is its number in a dictionary, where 0 is the null label. An int label
-// is itself, and the least int stands for null.
+// seconds. engine/label.h gives a label's word. The least int stands for the null int label.
 inline constexpr int64_t kNullInt = std::numeric_limits<int64_t>::min();
 inline constexpr int kMaxKeyWords = kMaxDimensions + 1;
 

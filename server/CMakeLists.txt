@@ -1,12 +1,14 @@
 headcount_library(server
   convert.cpp node.cpp server.cpp
-  catalog/catalog.cpp catalog/changes.cpp catalog/expiry.cpp catalog/merging.cpp
-  catalog/producers.cpp catalog/snapshots.cpp catalog/windows.cpp
+  catalog/catalog.cpp catalog/changes.cpp catalog/compactor.cpp catalog/expiry.cpp
+  catalog/flusher.cpp catalog/merging.cpp catalog/producers.cpp catalog/records.cpp
+  catalog/rewriting.cpp catalog/snapshots.cpp catalog/windows.cpp
   ingest/applier.cpp ingest/batch_decoder.cpp ingest/pipeline.cpp ingest/row_checksums.cpp
   monitoring/logging.cpp monitoring/metrics.cpp monitoring/monitor.cpp monitoring/publisher.cpp
   query/queries.cpp query/scope.cpp
   rpc/access.cpp rpc/connections.cpp rpc/ingest_calls.cpp rpc/services.cpp
-  storage/files.cpp storage/frames.cpp storage/log.cpp storage/recovery.cpp)
+  storage/files.cpp storage/frames.cpp storage/log.cpp storage/recovery.cpp
+  storage/segment_files.cpp)
 target_link_libraries(headcount_server
   PUBLIC headcount_engine headcount_internal_proto prometheus-cpp::core spdlog::spdlog
   PRIVATE gRPC::grpc++_reflection OpenSSL::Crypto simdjson::simdjson)

@@ -14,7 +14,9 @@ struct Node {
   Catalog& catalog;
   Metrics& metrics;
   const Access access;
-  Changes changes{catalog};
+  Compactor compactor{catalog};
+  Flusher flusher{catalog, compactor};
+  Changes changes{catalog, compactor, flusher};
   std::unique_ptr<Pipeline> pipeline;
   std::atomic<int> streams = 0;
   const SteadyClock::time_point started = SteadyClock::now();

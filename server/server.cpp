@@ -88,7 +88,7 @@ class RunningServer : public Server {
                         Recover(options, std::move(directory))));
 
     node_.emplace(*catalog_, metrics_, access);
-    HEADCOUNT_ASSIGN(node_->pipeline, Pipeline::Start(*catalog_, metrics_, workers_));
+    HEADCOUNT_ASSIGN(node_->pipeline, Pipeline::Start(*catalog_, node_->flusher, metrics_, workers_));
     HEADCOUNT_TRY(Listen(options, credentials));
     StartMaintenance();
     spdlog::info("headcount {} listens on {}", HEADCOUNT_VERSION, options.listen);
@@ -167,10 +167,14 @@ class RunningServer : public Server {
     maintenance_.push_back(
         Every(1s, [expiry = Expiry(*catalog_)](Stop /*stop*/) mutable { expiry.Tick(); }));
     maintenance_.push_back(Every(5s, [this](Stop /*stop*/) { metrics_.Record(engine_->Audit()); }));
-    maintenance_.push_back(
-        Every(100ms, [this, snapshotter = Snapshotter(*catalog_)](Stop stop) mutable {
-          if (snapshotter.Tick(stop)) metrics_.snapshots.Increment();
-        }));
+    maintenance_.push_back(Every(0ms, [this](Stop stop) {
+      node_->flusher.Tick(Until(stop));
+      node_->flusher.Pause(100ms);
+    }));
+    maintenance_.push_back(Every(200ms, [this](Stop stop) { node_->compactor.Tick(Until(stop)); }));
+    if (catalog_->files() != nullptr) {
+      maintenance_.push_back(Every(200ms, [this](Stop /*stop*/) { catalog_->files()->Sweep(); }));
+    }
     maintenance_.push_back(
         Every(10s, [this](Stop stop) { publisher_.Refresh(*catalog_, Until(stop)); }));
   }

@@ -56,6 +56,7 @@ class Commands {
     AddChanges();
     Add("list", "List the counters", "list", 0);
     Add("describe", "Show a counter's schema and size", "describe visits", 1);
+    Add("compact", "Compact a counter's segments now, and wait", "compact visits", 1);
     AddTexts(Add("producers", "List the ids whose rows a counter remembers", "producers visits", 1),
              "--close", to_.closed, "Forget this id, so that it would count its rows again");
     Add("status", "Show the server's back end, memory and disk", "status", 0);
@@ -88,6 +89,11 @@ class Commands {
   void AddSettings(CLI::App& command) {
     command.add_option("--retain", to_.retain, "Remove windows this old, such as 30d; or forever");
     command.add_option("--memory-limit", to_.memory_limit, "Its own, such as 1GiB; 0 for none")
+        ->transform(CLI::AsSizeValue(true))
+        ->option_text("SIZE");
+    command
+        .add_option("--disk-limit", to_.disk_limit,
+                    "Refuse events once its segments take this; 0 for none. Default: --memory-limit")
         ->transform(CLI::AsSizeValue(true))
         ->option_text("SIZE");
   }

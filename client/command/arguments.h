@@ -41,6 +41,7 @@ struct Arguments {
   std::optional<uint32_t> precision;
   std::string retain;
   std::optional<uint64_t> memory_limit;
+  std::optional<uint64_t> disk_limit;
 
   bool yes = false;  // Also drop.
 

@@ -21,6 +21,7 @@ absl::Status Alter(const Context& context);
 absl::Status Drop(const Context& context);
 absl::Status List(const Context& context);
 absl::Status Describe(const Context& context);
+absl::Status Compact(const Context& context);
 absl::Status Producers(const Context& context);
 absl::Status Merge(const Context& context);
 absl::Status Import(const Context& context);

@@ -45,6 +45,7 @@ absl::Status Run(const Arguments& arguments) {
       {"drop", Drop},
       {"list", List},
       {"describe", Describe},
+      {"compact", Compact},
       {"merge", Merge},
       {"import", Import},
       {"delete", Delete},

@@ -24,6 +24,9 @@ Row RowOf(const v1::Counter& counter) {
         *to += d.name() + (d.type() == v1::LABEL_TYPE_INT ? ":int" : "");
       });
   const v1::Usage& usage = counter.usage();
+  const auto limit = [](const char* name, uint64_t bytes) {
+    return bytes == 0 ? Field{name} : Field::Number(name, bytes, Kind::kBytes);
+  };
   return {Field::Text("name", counter.name()),
           Field::Text("key_type", kKeyTypes[schema.key_type() % std::size(kKeyTypes)]),
           by.empty() ? Field{"by"} : Field::Text("by", by),
@@ -32,13 +35,14 @@ Row RowOf(const v1::Counter& counter) {
                                       : Field{"value_decimals"},
           Field::Number("precision", schema.precision()),
           Duration("retain", counter.retain_seconds()),
-          counter.memory_limit() == 0
-              ? Field{"memory_limit"}
-              : Field::Number("memory_limit", counter.memory_limit(), Kind::kBytes),
+          limit("memory_limit", counter.memory_limit()),
           Field::Number("cells", usage.sparse_cells() + usage.dense_cells()),
           Field::Number("dense_cells", usage.dense_cells()),
           Field::Number("bytes", usage.bytes(), Kind::kBytes),
-          Field::Number("producers", usage.producers())};
+          Field::Number("producers", usage.producers()),
+          limit("disk_limit", counter.disk_limit()),
+          Field::Number("disk_bytes", usage.disk_bytes(), Kind::kBytes),
+          Field::Number("segments", usage.segments())};
 }
 
 absl::Status Show(const Context& context, const absl::StatusOr<v1::Counter>& counter) {
@@ -77,8 +81,9 @@ absl::Status Create(const Context& context) {
   HEADCOUNT_TRY(context.prompt.Status().status());
   HEADCOUNT_ASSIGN(const v1::Counter counter, context.patient.Create(request));
   if ((!context.arguments.retain.empty() && counter.retain_seconds() != request.retain_seconds()) ||
-      (context.arguments.memory_limit && counter.memory_limit() != request.memory_limit())) {
-    Say("the counter exists with another retention or memory limit; alter changes those");
+      (context.arguments.memory_limit && counter.memory_limit() != request.memory_limit()) ||
+      (context.arguments.disk_limit && counter.disk_limit() != request.disk_limit())) {
+    Say("the counter exists with another retention or limit; alter changes those");
   }
   return Show(context, counter);
 }
@@ -111,6 +116,11 @@ absl::Status List(const Context& context) {
 
 absl::Status Describe(const Context& context) {
   return Show(context, context.prompt.Describe(context.arguments.counters[0]));
+}
+
+absl::Status Compact(const Context& context) {
+  HEADCOUNT_TRY(context.prompt.Status().status());
+  return Show(context, context.patient.Compact(context.arguments.counters[0]));
 }
 
 absl::Status Producers(const Context& context) {

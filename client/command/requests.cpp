@@ -121,18 +121,20 @@ absl::StatusOr<v1::CreateCounterRequest> CreateRequest(const Arguments& argument
   HEADCOUNT_ASSIGN(const int64_t retain, RetentionOf(arguments.retain));
   request.set_retain_seconds(retain);
   request.set_memory_limit(arguments.memory_limit.value_or(0));
+  if (arguments.disk_limit) request.set_disk_limit(*arguments.disk_limit);
   return request;
 }
 
 absl::StatusOr<v1::AlterCounterRequest> AlterRequest(const Arguments& arguments) {
-  if (arguments.retain.empty() && !arguments.memory_limit) {
-    return Invalid("give --retain or --memory-limit");
+  if (arguments.retain.empty() && !arguments.memory_limit && !arguments.disk_limit) {
+    return Invalid("give --retain, --memory-limit or --disk-limit");
   }
   v1::AlterCounterRequest request;
   request.set_name(arguments.counters[0]);
   HEADCOUNT_ASSIGN(const int64_t retain, RetentionOf(arguments.retain));
   if (!arguments.retain.empty()) request.set_retain_seconds(retain);
   if (arguments.memory_limit) request.set_memory_limit(*arguments.memory_limit);
+  if (arguments.disk_limit) request.set_disk_limit(*arguments.disk_limit);
   return request;
 }
 

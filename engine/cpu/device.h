@@ -25,6 +25,10 @@ struct Everyone {
     return std::atomic_ref(*at).load(std::memory_order_relaxed);
   }
   template <typename T>
+  static T LoadFresh(T* at) {
+    return Load(at);
+  }
+  template <typename T>
   static void Store(T* at, T value) {
     std::atomic_ref(*at).store(value, std::memory_order_relaxed);
   }
@@ -39,8 +43,9 @@ struct Everyone {
     return std::atomic_ref(*at).fetch_add(value, std::memory_order_relaxed);
   }
 
-  static void Or(uint64_t* at, uint64_t bits) {
-    std::atomic_ref(*at).fetch_or(bits, std::memory_order_relaxed);
+  template <typename T>
+  static T Or(T* at, T bits) {
+    return std::atomic_ref(*at).fetch_or(bits, std::memory_order_relaxed);
   }
   template <typename T>
   static void Min(T* at, T value) {
@@ -133,6 +138,9 @@ class Device {
   static constexpr size_t kTileRows = 4096;
   static constexpr size_t kChunkBytes = size_t{64} << 20;
   static constexpr size_t kUnionBytes = size_t{256} << 20;
+  static constexpr size_t kHotCells = size_t{1} << 21;
+  static constexpr size_t kLoneTokens = 256;
+  static constexpr TeamSize kTileTeam = TeamSize::kLarge;
 
   static absl::StatusOr<DeviceFacts> Find();
   static size_t BusyTeams() { return 4 * ThreadCount(); }

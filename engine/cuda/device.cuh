@@ -38,18 +38,25 @@ struct Everyone {
     return *at;
   }
   template <typename T>
+  __device__ static T LoadFresh(T* at) {
+    return *static_cast<volatile T*>(at);
+  }
+  template <typename T>
   __device__ static void Store(T* at, T value) {
     *at = value;
   }
   template <typename T>
   __device__ static T CompareSwap(T* at, T expected, T value) {
-    return atomicCAS(Cast(at), expected, value);
+    return atomicCAS(Cast(reinterpret_cast<std::make_unsigned_t<T>*>(at)), expected, value);
   }
   template <typename T>
   __device__ static T Add(T* at, T value) {
     return atomicAdd(Cast(at), value);
   }
-  __device__ static void Or(uint64_t* at, uint64_t bits) { atomicOr(Cast(at), bits); }
+  template <typename T>
+  __device__ static T Or(T* at, T bits) {
+    return atomicOr(Cast(at), bits);
+  }
   template <typename T>
   __device__ static void Min(T* at, T value) {
     if (value < Load(at)) atomicMin(Cast(at), value);
@@ -156,6 +163,9 @@ class Device {
   static constexpr size_t kTileRows = 8192;
   static constexpr size_t kChunkBytes = size_t{1} << 30;
   static constexpr size_t kUnionBytes = size_t{2} << 30;
+  static constexpr size_t kHotCells = size_t{1} << 23;
+  static constexpr size_t kLoneTokens = 16;
+  static constexpr TeamSize kTileTeam = TeamSize::kSmall;
 
   static absl::StatusOr<DeviceFacts> Find();
   static size_t BusyTeams() { return 1024; }

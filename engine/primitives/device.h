@@ -60,6 +60,11 @@ concept DeviceQueue =
       // Rows for one team; the largest chunk of an arena; the most for one round of unions.
       { D::kTileRows + D::kChunkBytes + D::kUnionBytes } -> std::same_as<size_t>;
 
+      // The cells at which a hot table is worth a flush; the most tokens for one thread to fold.
+      { D::kHotCells + D::kLoneTokens } -> std::same_as<size_t>;
+      // The team that scans one tile of cells.
+      { D::kTileTeam } -> std::convertible_to<TeamSize>;
+
       // UNAVAILABLE if there is no device that this build can use.
       { D::Find() } -> std::same_as<absl::StatusOr<DeviceFacts>>;
       // How many large teams keep the device busy.

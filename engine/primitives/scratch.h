@@ -16,24 +16,30 @@ namespace headcount::HEADCOUNT_BACKEND {
 static_assert(DeviceQueue<Device>);
 
 // One allocation. It is freed in the order of its device's queue.
-class Block {
+class Buffer {
  public:
-  Block() = default;
-  Block(Device& device, Budget& budget, size_t bytes)
+  Buffer() = default;
+  Buffer(Device& device, Budget& budget, size_t bytes)
       : device_(&device), budget_(&budget), bytes_(bytes) {
     if (bytes == 0) return;
-    memory_ = device.Allocate(bytes);
+    try {
+      memory_ = device.Allocate(bytes);
+    } catch (const Refusal&) {
+      // Something else has taken memory that the limit counted on.
+      budget.evict(bytes);
+      memory_ = device.Allocate(bytes);
+    }
     budget.ChargeDevice(static_cast<int64_t>(bytes));
   }
-  Block(Block&& other) noexcept { *this = std::move(other); }
-  Block& operator=(Block&& other) noexcept {
+  Buffer(Buffer&& other) noexcept { *this = std::move(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
     std::swap(device_, other.device_);
     std::swap(budget_, other.budget_);
     std::swap(memory_, other.memory_);
     std::swap(bytes_, other.bytes_);
     return *this;
   }
-  ~Block() {
+  ~Buffer() {
     if (memory_ == nullptr) return;
     device_->Free(memory_, bytes_);
     budget_->ChargeDevice(-static_cast<int64_t>(bytes_));
@@ -63,6 +69,12 @@ class Scratch {
   Scratch(Device& device, Budget& budget, const Interruption* interrupted = nullptr)
       : device_(device), budget_(budget), interrupted_(interrupted) {}
 
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    if (!held_.empty()) device_.Wait();
+  }
+
   Scratch Nested() const { return {device_, budget_, interrupted_}; }
 
   Device* operator->() const { return &device_; }
@@ -73,13 +85,20 @@ class Scratch {
     if (absl::Status status = (*interrupted_)(); !status.ok()) throw Refusal{std::move(status)};
   }
 
-  template <typename T>
-  T* Take(size_t count) {
-    const size_t bytes = count * sizeof(T);
+  // Memory that may outlive the scope.
+  Buffer NewBuffer(size_t bytes) const {
     if (interrupted_ != nullptr) budget_.Require(bytes);
     if (bytes >= kLongWorkBytes) CheckInterruption();
-    return blocks_.emplace_back(device_, budget_, bytes).as<T>();
+    return {device_, budget_, bytes};
   }
+
+  template <typename T>
+  T* Take(size_t count) {
+    return buffers_.emplace_back(NewBuffer(count * sizeof(T))).template as<T>();
+  }
+
+  // Keeps something until the scope has ended, and all work that was queued in it.
+  void Hold(std::shared_ptr<const void> held) { held_.push_back(std::move(held)); }
 
   template <typename T>
   T* Filled(size_t count, uint8_t byte) {
@@ -154,8 +173,15 @@ class Scratch {
   Device& device_;
   Budget& budget_;
   const Interruption* interrupted_;
-  std::vector<Block> blocks_;
+  std::vector<Buffer> buffers_;
+  std::vector<std::shared_ptr<const void>> held_;
 };
+
+
+// The size of a hash table that so many entries fill by half at most.
+inline size_t SlotsFor(size_t entries) {
+  return entries == 0 ? 0 : size_t{2} << BitWidth(entries - 1);
+}
 
 // The first index from `begin` up to `end` for which `before` is false, as std::partition_point.
 template <typename Before>

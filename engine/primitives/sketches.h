@@ -22,6 +22,11 @@ HEADCOUNT_DEVICE const void* PlaceOf(const Sketch& sketch, Token token) {
   return sketch.log_bytes == 0 ? nullptr : sketch.tokens() + HomeSlot(sketch, token);
 }
 
+// Whether it is worth a team of its own.
+HEADCOUNT_DEVICE bool IsLarge(const Sketch& sketch) {
+  return sketch.dense() || sketch.slots() > Device::kLoneTokens;
+}
+
 // Up to four registers in each word.
 HEADCOUNT_DEVICE uint32_t MergeAs(Fidelity fidelity, uint32_t a, uint32_t b) {
   return MergeFour(a, b) & (fidelity == Fidelity::kPlain ? 0xfcfcfcfc : ~0U);
@@ -35,6 +40,11 @@ HEADCOUNT_DEVICE bool Holds(const Sketch& sketch, Token token, Token mask) {
            MergeAs(sketch.fidelity, r, RegisterFor(RankOf(token))) == r;
   }
   if (sketch.count == 0) return false;
+  if ((sketch.flags & Sketch::kList) != 0) {
+    const Token* list = sketch.tokens();
+    const uint32_t at = Bisect(0, sketch.count, [&](uint32_t i) { return list[i] < (token & mask); });
+    return at < sketch.count && ((list[at] ^ token) & mask) == 0;
+  }
   const uint32_t slots = sketch.bytes() / 8;
   for (uint32_t left = slots, slot = HomeSlot(sketch, token); left > 0; --left) {
     const Token found = sketch.tokens()[slot];
@@ -45,17 +55,23 @@ HEADCOUNT_DEVICE bool Holds(const Sketch& sketch, Token token, Token mask) {
   return false;
 }
 
-// True if the token is new. A full table drops it.
-template <typename Access>
+// True if the token is new. A full table drops it, as does a long search once `is_futile` says so.
+template <typename Access, typename IsFutile>
 HEADCOUNT_DEVICE bool InsertToken(Access access, Token* table, uint32_t slots, uint32_t slot,
-                                  Token token) {
-  for (uint32_t left = slots; left > 0; --left) {
+                                  Token token, IsFutile is_futile) {
+  for (uint32_t probes = 1; probes <= slots; ++probes) {
     Token found = access.Load(table + slot);
     if (found == 0) found = access.CompareSwap(table + slot, Token{0}, token);
     if (found == 0 || found == token) return found == 0;
+    if (probes % 8 == 0 && is_futile()) break;
     slot = slot + 1 == slots ? 0 : slot + 1;
   }
   return false;
+}
+template <typename Access>
+HEADCOUNT_DEVICE bool InsertToken(Access access, Token* table, uint32_t slots, uint32_t slot,
+                                  Token token) {
+  return InsertToken(access, table, slots, slot, token, [] { return false; });
 }
 
 template <typename Access>
@@ -63,7 +79,9 @@ HEADCOUNT_DEVICE void RaiseRegister(Access access, const Sketch& sketch, uint32_
                                     Register incoming) {
   uint32_t* word = static_cast<uint32_t*>(sketch.data) + index / 4;
   const uint32_t shift = index % 4 * 8;
-  for (uint32_t seen = access.Load(word);;) {
+  uint32_t seen = access.Load(word);
+  if (TopRank(incoming) + 2 < TopRank(seen >> shift)) return;
+  while (true) {
     const uint32_t merged = MergeAs(sketch.fidelity, seen, uint32_t{incoming} << shift);
     if (merged == seen) return;
     const uint32_t found = access.CompareSwap(word, seen, merged);
@@ -81,6 +99,16 @@ HEADCOUNT_DEVICE bool Insert(Access access, const Sketch& sketch, Token token) {
   }
   return InsertToken(access, sketch.tokens(), sketch.bytes() / 8, HomeSlot(sketch, token),
                      token & TokenMask(sketch.fidelity));
+}
+
+// Merges a dense sketch into one of no higher precision. A register's rank does not depend on the
+// precision, so folding is merging the slices.
+HEADCOUNT_DEVICE void MergeRegisters(Team team, const Sketch& out, const Sketch& sketch) {
+  const uint32_t m = out.bytes();
+  for (uint32_t slice = 0; slice < 1U << sketch.precision; slice += m) {
+    team.Zip(out.registers(), sketch.registers() + slice, m,
+             [fidelity = out.fidelity](uint32_t a, uint32_t b) { return MergeAs(fidelity, a, b); });
+  }
 }
 
 // Calls visit(token) for the tokens of the sparse members, until it returns false. A small member
@@ -131,17 +159,10 @@ HEADCOUNT_DEVICE Sketch Build(Team team, Sketch out, uint32_t members, Member me
     out.MakeDense();
   }
 
-  const uint32_t m = out.bytes();
-  team.Zero(out.data, m);
+  team.Zero(out.data, out.bytes());
   for (uint32_t i = 0; i < members; ++i) {
     const Sketch sketch = member(i);
-    if (!sketch.dense()) continue;
-    // A register's rank does not depend on the precision, so folding is merging the slices.
-    for (uint32_t slice = 0; slice < 1U << sketch.precision; slice += m) {
-      team.Zip(
-          out.registers(), sketch.registers() + slice, m,
-          [fidelity = out.fidelity](uint32_t a, uint32_t b) { return MergeAs(fidelity, a, b); });
-    }
+    if (sketch.dense()) MergeRegisters(team, out, sketch);
   }
   team.Sync();
   ForEachToken(team, members, member, [&](Token token) {

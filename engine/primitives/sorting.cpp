@@ -95,6 +95,15 @@ RunStarts RunsFromMarks(Scratch& scratch, uint32_t* is_last, uint32_t count) {
   return {runs, offsets, owners};
 }
 
+RunStarts EqualRows(Scratch& scratch, Words rows, Permutation order, uint32_t count) {
+  auto* is_last = scratch.Take<uint32_t>(count + 1);
+  scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
+    is_last[i] =
+        i + 1 == count || !SameWords(rows[order[i]], rows[order[i + 1]], rows.used) ? 1 : 0;
+  });
+  return RunsFromMarks(scratch, is_last, count);
+}
+
 template <typename Key>
 RunStarts EncodeRuns(Scratch& scratch, const Key* sorted, uint32_t count) {
   auto* is_last = scratch.Take<uint32_t>(count + 1);

@@ -53,6 +53,9 @@ struct RunStarts {
 // `is_last` has count + 1 places, and 1 at the last position of each run. It becomes `owners`.
 RunStarts RunsFromMarks(Scratch& scratch, uint32_t* is_last, uint32_t count);
 
+// The runs of equal rows, in this order.
+RunStarts EqualRows(Scratch& scratch, Words rows, Permutation order, uint32_t count);
+
 // For uint32_t and uint64_t.
 template <typename Key>
 RunStarts EncodeRuns(Scratch& scratch, const Key* sorted, uint32_t count);

@@ -79,15 +79,14 @@ void Reserve(const Scratch& scratch, const CountQuery& query, CountResult& resul
   if (query.stepping.cumulative) result.arrivals.reserve(result.rows.capacity());
 }
 
-void CountSlice(Scratch& scratch, const GroupedCells& grouped, const CountQuery& query,
-                const Slice& slice, Estimate* levels, CountResult& result) {
+void CountSlice(Scratch& scratch, const GroupedCells& grouped, const Groups& groups, const CountQuery& query, const Slice& slice, Estimate* levels, CountResult& result) {
   const bool cumulative = query.stepping.cumulative;
   const auto steps = std::span(result.timeline.steps).subspan(slice.first_step, slice.steps);
   const auto reads = std::span(result.timeline.reads).subspan(slice.first_step, slice.steps);
   std::vector<Span> spans(reads.begin(), reads.end());
   // One more step in front: everything before the slice.
   if (cumulative) spans.insert(spans.begin(), {reads.front().start, steps.front().start});
-  const Cell* earlier = grouped.Unions(scratch, slice, 0, spans);
+  const Cell* earlier = grouped.Unions(scratch, groups, slice, 0, spans);
   const Cell* cells = earlier + (cumulative ? slice.groups : 0);
   Estimate* counts = CountKeys(scratch, cells, slice.rows());
   if (cumulative) HoldLevels(scratch, slice, levels, counts);
@@ -97,18 +96,19 @@ void CountSlice(Scratch& scratch, const GroupedCells& grouped, const CountQuery&
     picked = Greatest(scratch, slice, picked, cells, counts, query.measure, query.top);
   if (query.limit > 0) picked.count = std::min<uint64_t>(picked.count, query.limit);
 
-  const GroupKeys group_keys = grouped.keys();
+  const GroupTable table = groups.table;
+  const auto first = static_cast<uint32_t>(groups.first);
   auto* rows = scratch.Take<CountRow>(picked.count);
-  auto* keys = scratch.Take<int64_t>(size_t{picked.count} * group_keys.words.used);
+  auto* keys = scratch.Take<int64_t>(size_t{picked.count} * query.by.size());
   scratch->ForEach(picked.count, [=] HEADCOUNT_KERNEL(size_t i) {
     const uint32_t row = picked.rows[i];
-    rows[i] = {slice.StepOf(row), slice.GroupOf(row), counts[row], cells[row].totals,
+    rows[i] = {slice.StepOf(row), first + slice.GroupOf(row), counts[row], cells[row].totals,
                cells[row].sketch.imported()};
-    group_keys.CopyKey(slice.GroupOf(row), keys, i);
+    CopyKey(table, slice.GroupOf(row), keys, i);
   });
   const Parts* arrivals =
       cumulative && picked.count > 0
-          ? CompareWithEarlier(scratch, picked, earlier, grouped.Unions(scratch, slice, 0, steps))
+          ? CompareWithEarlier(scratch, picked, earlier, grouped.Unions(scratch, groups, slice, 0, steps))
           : nullptr;
 
   Reserve(scratch, query, result, result.rows.size() + picked.count);
@@ -154,24 +154,31 @@ CountResult RunCount(Scratch& scratch, const CountQuery& query) {
     throw Refusal{absl::InvalidArgumentError("measure: the counter has no values to sum")};
   }
   CountResult result;
-  result.labels = grouped.labels();
-  SetTimeline(scratch, result, grouped.LayOutSteps(query.stepping));
-  auto* levels = scratch.Take<Estimate>(query.stepping.cumulative ? grouped.groups() : 0);
+  result.by = grouped.by();
+  SetTimeline(scratch, result, grouped.LayOutSteps(scratch, query.stepping));
   const bool stops_early = query.limit > 0 && query.top == 0;
   const size_t steps = result.timeline.steps.size();
   const bool streams = query.take_early && steps == 1 && query.limit == 0 && query.top == 0;
-  if (!streams && query.at_least == 0 && query.limit == 0 && query.top == 0) {
-    Reserve(scratch, query, result, steps * grouped.groups());
-  }
-  const auto visit = [&](Scratch& own, const Slice& slice, bool is_settled) {
-    if (streams && !result.rows.empty()) {
-      if (absl::Status status = query.take_early(result); !status.ok()) throw Refusal{status};
-      result = {{result.labels, result.timeline}};
+  grouped.ForEachRange(scratch, [&](Scratch& of_range, const Groups& groups) {
+    LimitExamined(steps, groups);
+    auto* levels = of_range.Take<Estimate>(query.stepping.cumulative ? groups.count : 0);
+    if (!streams && query.at_least == 0 && query.limit == 0 && query.top == 0) {
+      Reserve(scratch, query, result, steps * (groups.first + groups.count));
     }
-    CountSlice(own, grouped, query, slice, levels, result);
-    return !(stops_early && is_settled && result.rows.size() >= query.limit);
-  };
-  ForEachSlice(scratch, steps, grouped.groups(), stops_early, visit);
+    // With several steps, a later range has rows that come before some of this one's.
+    const size_t enough = query.limit + (steps > 1 ? result.rows.size() : 0);
+    const auto visit = [&](Scratch& own, const Slice& slice, bool is_settled) {
+      if (streams && !result.rows.empty()) {
+        OrThrow(query.take_early(result));
+        result = {{result.by, result.timeline}};
+      }
+      CountSlice(own, grouped, groups, query, slice, levels, result);
+      return !(stops_early && is_settled && result.rows.size() >= enough);
+    };
+    ForEachSlice(of_range, steps, groups.count, stops_early, visit);
+    if (query.top > 0 || stops_early) Settle(query, result);
+    return !(stops_early && steps == 1 && result.rows.size() >= query.limit);
+  });
   Settle(query, result);
   return result;
 }

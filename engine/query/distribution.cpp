@@ -1,5 +1,6 @@
 // How counts are spread: over a query's groups, or over the runs of sorted keys.
 #include <cmath>
+#include <map>
 
 #include "engine/query/plans.h"
 
@@ -9,40 +10,48 @@ namespace {
 constexpr uint32_t kBins = 65;
 constexpr size_t kMaxQuantiles = 1000;
 
+// How often each count occurs. Counts that add up to n take at most sqrt(2n) different values.
+using Histogram = std::map<uint64_t, uint64_t>;
+
+struct Occurrence {
+  uint64_t count;
+  uint64_t times;
+};
+
+std::vector<Occurrence> Occurrences(Scratch& parent, const int64_t* counts, uint32_t length) {
+  Scratch scratch = parent.Nested();
+  const Permutation order = SortRows(scratch, {counts, 1, 1}, length).order;
+  const RunStarts runs = EqualRows(scratch, {counts, 1, 1}, order, length);
+  auto* found = scratch.Take<Occurrence>(runs.count);
+  scratch->ForEach(runs.count, [=] HEADCOUNT_KERNEL(size_t run) {
+    found[run] = {static_cast<uint64_t>(counts[order[runs.offsets[run]]]),
+                  runs.offsets[run + 1] - runs.offsets[run]};
+  });
+  std::vector<Occurrence> host;
+  scratch.ReadInto(host, found, runs.count);
+  return host;
+}
+
+void AddOccurrences(const std::vector<Occurrence>& more, Histogram& histogram) {
+  for (const Occurrence& occurrence : more) histogram[occurrence.count] += occurrence.times;
+}
+
 struct Spread {
   uint64_t events = 0;
   double entropy_bits = 0;
 };
 
-struct Partial {
-  uint64_t events = 0;
-  double weighted_logs = 0;
-};
-
-// Sums in fixed blocks and then in order, so that every back end rounds alike.
-Spread SpreadOf(Scratch& parent, const uint64_t* events, uint32_t count) {
-  constexpr uint32_t kBlock = 256;
-  Scratch scratch = parent.Nested();
-  const uint32_t blocks = (count + kBlock - 1) / kBlock;
-  auto* partials = scratch.Take<Partial>(blocks);
-  scratch->ForEach(blocks, [=] HEADCOUNT_KERNEL(size_t block) {
-    Partial sum;
-    for (size_t i = block * kBlock; i < count && i < (block + 1) * kBlock; ++i) {
-      sum.events += events[i];
-      const auto share = static_cast<double>(events[i]);
-      if (events[i] > 1) sum.weighted_logs += share * Log(share);
-    }
-    partials[block] = sum;
-  });
-  std::vector<Partial> host;
-  scratch.ReadInto(host, partials, blocks);
+Spread SpreadOf(const Histogram& events) {
   Spread total;
+  uint64_t groups = 0;
   double weighted_logs = 0;
-  for (const Partial& partial : host) {
-    total.events += partial.events;
-    weighted_logs += partial.weighted_logs;
+  for (const auto& [count, times] : events) {
+    groups += times;
+    total.events += count * times;
+    const auto share = static_cast<double>(count);
+    if (count > 1) weighted_logs += static_cast<double>(times) * share * Log(share);
   }
-  if (total.events == 0 || count < 2) return total;
+  if (total.events == 0 || groups < 2) return total;
   const auto all = static_cast<double>(total.events);
   total.entropy_bits = std::max(0.0, (Log(all) - weighted_logs / all) / kLn2);
   return total;
@@ -50,39 +59,40 @@ Spread SpreadOf(Scratch& parent, const uint64_t* events, uint32_t count) {
 
 enum Doubt : int { kInexact, kHasImport, kDoubts };
 
-void CountGroups(Scratch& scratch, const GroupedCells& grouped, const Slice& slice,
-                 int64_t* distinct, uint64_t* events, uint32_t* doubts) {
-  const Span always[] = {{}};
-  const Cell* cells = grouped.Unions(scratch, slice, 0, always);
-  const Estimate* counts = CountKeys(scratch, cells, slice.groups);
-  scratch->ForEach(slice.groups, [=] HEADCOUNT_KERNEL(size_t i) {
-    distinct[slice.first_group + i] = std::min<uint64_t>(counts[i].distinct, INT64_MAX);
-    events[slice.first_group + i] = cells[i].totals.events;
+struct GroupCounts {
+  Histogram distinct;
+  Histogram events;
+};
+
+void CountGroups(Scratch& scratch, const Cell* cells, uint32_t groups, uint32_t* doubts,
+                 GroupCounts& all) {
+  const Estimate* counts = CountKeys(scratch, cells, groups);
+  auto* distinct = scratch.Take<int64_t>(groups);
+  auto* events = scratch.Take<int64_t>(groups);
+  scratch->ForEach(groups, [=] HEADCOUNT_KERNEL(size_t i) {
+    distinct[i] = std::min<uint64_t>(counts[i].distinct, INT64_MAX);
+    events[i] = cells[i].totals.events;
     Everyone::Max(doubts + kInexact, counts[i].exact ? 0U : 1U);
     Everyone::Max(doubts + kHasImport, cells[i].sketch.imported() ? 1U : 0U);
   });
+  const std::vector<Occurrence> of_distinct = Occurrences(scratch, distinct, groups);
+  AddOccurrences(Occurrences(scratch, events, groups), all.events);
+  AddOccurrences(of_distinct, all.distinct);
 }
 
-// Quantiles need the counts sorted, and then each bin is one binary search.
-void Summarise(Scratch& scratch, const int64_t* distinct, uint32_t groups,
-               const std::vector<double>& quantiles, DistributionResult& result) {
-  const Permutation order = SortRows(scratch, {distinct, 1, 1}, groups).order;
-  std::vector<uint64_t> host(kBins);
+void Summarise(const Histogram& distinct, const std::vector<double>& quantiles,
+               DistributionResult& result) {
+  result.bins.resize(kBins);
+  Histogram by_last_place;
+  for (const auto& [count, times] : distinct) {
+    result.bins[BitWidth(count)] += times;
+    by_last_place[result.groups += times] = count;
+  }
   for (const double quantile : quantiles) {
     // The small allowance keeps 0.07 * 100 from counting as more than 7.
-    host.push_back(std::max(std::ceil(quantile * groups * (1 - 1e-15)), 1.0) - 1);
+    const double place = std::ceil(quantile * static_cast<double>(result.groups) * (1 - 1e-15));
+    result.quantiles.push_back(by_last_place.lower_bound(static_cast<uint64_t>(place))->second);
   }
-  uint64_t* found = scratch.Copy(host);
-  scratch->ForEach(host.size(), [=] HEADCOUNT_KERNEL(size_t i) {
-    found[i] = i >= kBins ? distinct[order[found[i]]] : Bisect(0, groups, [&](uint32_t k) {
-      return BitWidth(distinct[order[k]]) <= i;
-    });
-  });
-  scratch->Download(host.data(), found, host.size() * sizeof(uint64_t));
-  for (uint32_t bin = 0; bin < kBins; ++bin) {
-    result.bins.push_back(host[bin] - (bin == 0 ? 0 : host[bin - 1]));
-  }
-  result.quantiles.assign(host.begin() + kBins, host.end());
 }
 
 }  // namespace
@@ -98,37 +108,40 @@ DistributionResult RunDistribution(Scratch& scratch, const DistributionQuery& qu
   }
   const Side* sides[] = {&query.side};
   const GroupedCells grouped(scratch, sides, query.by, {});
-  const uint32_t groups = grouped.groups();
-  if (groups == 0) return {};
-
-  auto* distinct = scratch.Take<int64_t>(groups);
-  auto* events = scratch.Take<uint64_t>(groups);
   auto* doubts = scratch.Filled<uint32_t>(kDoubts, 0);
-  ForEachSlice(scratch, 1, groups, false, [&](Scratch& own, const Slice& slice, bool /*settled*/) {
-    CountGroups(own, grouped, slice, distinct, events, doubts);
+  GroupCounts counts;
+  grouped.ForEachRange(scratch, [&](Scratch& of_range, const Groups& groups) {
+    ForEachSlice(of_range, 1, groups.count, false,
+                 [&](Scratch& own, const Slice& slice, bool /*is_settled*/) {
+                   CountGroups(own, grouped.Unions(own, groups, slice, 0, {}), slice.groups, doubts,
+                               counts);
+                   return true;
+                 });
     return true;
   });
-  const Spread spread = SpreadOf(scratch, events, groups);
-  DistributionResult result{.groups = groups,
-                            .events = spread.events,
+  if (counts.events.empty()) return {};
+  const Spread spread = SpreadOf(counts.events);
+  DistributionResult result{.events = spread.events,
                             .entropy_bits = spread.entropy_bits,
                             .exact = scratch.Read(doubts + kInexact) == 0,
                             .imported = scratch.Read(doubts + kHasImport) != 0};
-  Summarise(scratch, distinct, groups, query.quantiles, result);
+  Summarise(counts.distinct, query.quantiles, result);
   return result;
 }
 
 Census RunCensus(Scratch& scratch, std::span<const int64_t> keys) {
-  if (keys.size() > kMaxCells) {
+  if (keys.size() > 1U << 30) {
     throw Refusal{absl::InvalidArgumentError("an exact count takes at most 2^30 keys")};
   }
   const auto* words = reinterpret_cast<const uint64_t*>(scratch.View(keys));
   const RunStarts runs = SortAndEncode(scratch, words, keys.size()).runs;
-  auto* lengths = scratch.Take<uint64_t>(runs.count);
+  auto* lengths = scratch.Take<int64_t>(runs.count);
   scratch->ForEach(runs.count, [=] HEADCOUNT_KERNEL(size_t run) {
     lengths[run] = runs.offsets[run + 1] - runs.offsets[run];
   });
-  return {runs.count, SpreadOf(scratch, lengths, runs.count).entropy_bits};
+  Histogram events;
+  AddOccurrences(Occurrences(scratch, lengths, runs.count), events);
+  return {runs.count, SpreadOf(events).entropy_bits};
 }
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -1,52 +1,84 @@
 // Unites a selection into the cells of a coarser table, as fragments.
 #include "engine/query/plans.h"
-#include "engine/table/table.h"
+#include "engine/table/updates.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-const int64_t* KeysOf(Scratch& scratch, GroupKeys group_keys, const Slice& slice, int64_t window) {
-  const uint32_t width = group_keys.words.used;
+// About what a cell's columns take in a fragment.
+constexpr size_t kFragmentBytesPerCell = 64;
+
+// As a table has them: with no partition, and with windows in seconds.
+const int64_t* CellKeys(Scratch& scratch, GroupTable table, const Slice& slice) {
+  const KeyLayout layout = table.layout;
+  const uint32_t width = layout.width() - layout.first_label();
   auto* keys = scratch.Take<int64_t>(size_t{slice.groups} * width);
   scratch->ForEach(slice.groups, [=] HEADCOUNT_KERNEL(size_t i) {
-    group_keys.CopyKey(slice.GroupOf(i), keys, i);
-    if (window > 0) keys[(i + 1) * width - 1] *= window;
+    const int64_t* key = table.KeyOf(slice.first_group + i) + layout.first_label();
+    for (uint32_t w = 0; w < width; ++w) {
+      keys[i * width + w] = w < layout.labels ? key[w] : key[w] * layout.window_seconds;
+    }
   });
   return keys;
+}
+
+GroupingOptions OptionsFor(const ExtractQuery& query) {
+  return {.window_seconds = query.window_seconds, .partition_seconds = query.partition_seconds};
+}
+
+// The one group of a query without key words exists even if it has no cells.
+bool IsVoid(Scratch& scratch, const GroupedCells& grouped, const Groups& groups) {
+  if (groups.table.layout.width() > 0) return false;
+  Scratch own = scratch.Nested();
+  return own.Read(grouped.Unions(own, groups, {0, 1, 0, 1}, 0, {}, kMinPrecision)).is_void();
 }
 
 }  // namespace
 
 absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
-                        const std::function<absl::Status(Fragment)>& take) {
+                        const std::function<absl::Status(Fragment)>& take, size_t fragment_bytes) {
   const Side* sides[] = {&query.side};
-  const GroupedCells grouped(scratch, sides, query.by, {.group_window = query.window_seconds});
+  const GroupedCells grouped(scratch, sides, query.by, OptionsFor(query));
   Schema schema = query.side.sources.front().table->schema();
-  schema.dimensions = grouped.labels().by;
+  schema.dimensions = grouped.by();
   schema.window_seconds = query.window_seconds;
-  const auto text = [&](size_t d, int64_t word) { return (*grouped.labels().text[d])[word]; };
 
   absl::Status status;
-  uint32_t done = 0;  // Groups handed over. A slice that is tried again goes on from there.
-  const auto extract = [&](Scratch& own, const Slice& slice, bool /*is_settled*/) {
-    const Span always[] = {{}};
-    const Cell* cells = grouped.Unions(own, slice, 0, always, query.max_precision);
-    const int64_t* keys = KeysOf(own, grouped.keys(), slice, query.window_seconds);
-    while (status.ok() && done < slice.first_group + slice.groups) {
-      own.CheckInterruption();
-      const uint32_t at = done - slice.first_group;
-      const CellList list{cells + at,
-                          keys + size_t{at} * schema.key_words(),
-                          {},
-                          std::min(slice.groups - at, kFragmentCells)};
-      Fragment fragment = PackCells(own, schema, list, text, kFragmentBytes);
-      done += fragment.cells;
-      status = take(std::move(fragment));
-    }
+  grouped.ForEachRange(scratch, [&](Scratch& of_range, const Groups& groups) {
+    uint32_t done = 0;  // Groups handed over. A slice that is tried again goes on from there.
+    const auto extract = [&](Scratch& own, const Slice& slice, bool /*is_settled*/) {
+      const Cell* cells = grouped.Unions(own, groups, slice, 0, {}, query.max_precision);
+      const int64_t* keys = CellKeys(own, groups.table, slice);
+      while (status.ok() && done < slice.first_group + slice.groups) {
+        own.CheckInterruption();
+        const uint32_t at = done - slice.first_group;
+        const CellList list{
+            cells + at,
+            keys + size_t{at} * schema.key_words(),
+            {},
+            std::min<uint32_t>(slice.groups - at, fragment_bytes / kFragmentBytesPerCell)};
+        Fragment fragment = PackCells(own, schema, list, fragment_bytes);
+        done += fragment.cells;
+        // Not thrown, or a lack of memory there would pass for one that smaller slices can mend.
+        status = Catching([&] { return take(std::move(fragment)); });
+      }
+      return status.ok();
+    };
+    if (!IsVoid(of_range, grouped, groups)) ForEachSlice(of_range, 1, groups.count, false, extract);
     return status.ok();
-  };
-  ForEachSlice(scratch, 1, grouped.cells() == 0 ? 0 : grouped.groups(), false, extract);
+  });
   return status;
+}
+
+uint64_t RunCountGroups(Scratch& scratch, const ExtractQuery& query) {
+  const Side* sides[] = {&query.side};
+  const GroupedCells grouped(scratch, sides, query.by, OptionsFor(query));
+  uint64_t count = 0;
+  grouped.ForEachRange(scratch, [&](Scratch& own, const Groups& groups) {
+    if (!IsVoid(own, grouped, groups)) count += groups.count;
+    return true;
+  });
+  return count;
 }
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -10,7 +10,8 @@ CountResult RunCount(Scratch& scratch, const CountQuery& query);
 OverlapResult RunOverlap(Scratch& scratch, const OverlapQuery& query);
 DistributionResult RunDistribution(Scratch& scratch, const DistributionQuery& query);
 absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
-                        const std::function<absl::Status(Fragment)>& take);
+                        const std::function<absl::Status(Fragment)>& take, size_t fragment_bytes);
+uint64_t RunCountGroups(Scratch& scratch, const ExtractQuery& query);
 Census RunCensus(Scratch& scratch, std::span<const int64_t> keys);
 
 inline void LimitRows(size_t rows) {
@@ -19,9 +20,20 @@ inline void LimitRows(size_t rows) {
       "the answer has more than ", kMaxResultRows, " rows; select fewer, or use top or limit"))};
 }
 
+inline void LimitExamined(size_t steps, const Groups& groups) {
+  if (steps * (groups.first + groups.count) <= kMaxExaminedRows) return;
+  throw Refusal{absl::InvalidArgumentError(
+      "the query has more than 2^31 groups times steps; select fewer, or use longer steps")};
+}
+
+HEADCOUNT_DEVICE void CopyKey(const GroupTable& table, uint32_t group, int64_t* keys, size_t row) {
+  const uint32_t width = table.layout.width();
+  for (uint32_t w = 0; w < width; ++w) keys[row * width + w] = table.KeyOf(group)[w];
+}
+
 template <typename Row>
 size_t BytesPerRow(const Rows<Row>& result, size_t extra_bytes) {
-  return sizeof(Row) + result.labels.by.size() * sizeof(int64_t) + extra_bytes;
+  return sizeof(Row) + result.by.size() * sizeof(int64_t) + extra_bytes;
 }
 
 template <typename Row>
@@ -42,15 +54,21 @@ void ReserveRows(const Scratch& scratch, Rows<Row>& result, size_t rows, size_t 
   const size_t bytes = BytesPerRow(result, extra_bytes) + sizeof(uint32_t);
   result.charge.Add(scratch.budget(), (rows - held) * bytes);
   result.rows.reserve(rows);
-  result.keys.reserve(rows * result.labels.by.size());
+  result.keys.reserve(rows * result.by.size());
 }
 
-// Brings the rows of one slice to the host.
+// Brings the rows of one slice to the host, with their labels. `keys` is used up.
 template <typename Row>
-void AppendRows(Scratch& scratch, Rows<Row>& result, const Row* rows, const int64_t* keys,
+void AppendRows(Scratch& scratch, Rows<Row>& result, const Row* rows, int64_t* keys,
                 uint32_t count) {
   ReserveRows(scratch, result, result.rows.size() + count);
-  const size_t width = result.labels.by.size();
+  const size_t width = result.by.size();
+  for (size_t d = 0; d < width; ++d) {
+    if (result.by[d].type != LabelType::kString) continue;
+    const size_t before = result.text.bytes.size() + 8 * result.text.size();
+    ListLabels(scratch, {keys + d, width, count}, result.text);
+    result.charge.Add(scratch.budget(), result.text.bytes.size() + 8 * result.text.size() - before);
+  }
   scratch.ReadInto(result.rows, rows, count);
   scratch.ReadInto(result.keys, keys, count * width);
 }

@@ -37,10 +37,6 @@ bool VisitInHalves(const Scratch& scratch, const Slice& slice, bool is_settled,
 
 void ForEachSlice(const Scratch& scratch, size_t steps, uint32_t groups, bool gradual,
                   SliceVisitor visit) {
-  if (steps * groups > kMaxExaminedRows) {
-    throw Refusal{absl::InvalidArgumentError(
-        "the query has more than 2^31 groups times steps; select fewer, or use longer steps")};
-  }
   uint32_t rows = gradual ? kFirstSliceRows : kMaxSliceRows;
   for (Slice slice{}; slice.first_step < steps && groups > 0; slice.first_step += slice.steps) {
     slice.steps =

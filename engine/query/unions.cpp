@@ -36,7 +36,7 @@ const Cell* UniteDirectly(Scratch& scratch, Members members, const Range* ranges
     }
     needs[i] = {};
     if (sketches == 1 && last.precision == sum.sketch.precision) {
-      last.flags = sum.sketch.flags;
+      last.flags |= sum.sketch.flags;
       sum.sketch = last;
     } else if (sketches > 0) {
       if (sum.sketch.dense()) {

@@ -38,6 +38,14 @@ HEADCOUNT_HD uint64_t Multiply(uint64_t a, uint64_t b) {
 #endif
 }
 
+HEADCOUNT_HD uint64_t SwapBytes(uint64_t x) {
+#ifdef __CUDA_ARCH__
+  return uint64_t{__byte_perm(x, 0, 0x0123)} << 32 | __byte_perm(x >> 32, 0, 0x0123);
+#else
+  return __builtin_bswap64(x);
+#endif
+}
+
 // The bits needed to write `x`.
 HEADCOUNT_HD uint32_t BitWidth(uint64_t x) { return x == 0 ? 0 : 64 - LeadingZeros(x); }
 

@@ -5,7 +5,7 @@ namespace {
 
 constexpr size_t kLeastChunkBytes = 4096;
 
-uint64_t* SizesWithin(Scratch& scratch, CellsView view, const Block& chunk) {
+uint64_t* SizesWithin(Scratch& scratch, CellsView view, const Buffer& chunk) {
   const auto begin = reinterpret_cast<uintptr_t>(chunk.as<char>());
   const size_t length = chunk.bytes();
   auto* sizes = scratch.Take<uint64_t>(view.count + 1);
@@ -39,7 +39,7 @@ char* Arena::Take(size_t bytes, size_t spare_bytes) {
   if (bytes == 0) return nullptr;
   if (bytes > free_) {
     const size_t size = std::clamp(UsualChunkBytes(), bytes, bytes + spare_bytes / 16 * 16);
-    chunks_.push_back(std::make_shared<Block>(device_, budget_, size));
+    chunks_.push_back(std::make_shared<Buffer>(device_, budget_, size));
     bytes_ += size;
     free_ = size;
   }
@@ -68,7 +68,7 @@ bool Arena::Shrink(Scratch& scratch, CellsView cells) {
 // A chunk that is nearly all in use only goes to the back of the line.
 void Arena::EmptyOldestChunk(Scratch& parent, CellsView cells, bool tight) {
   Scratch scratch = parent.Nested();
-  const std::shared_ptr<Block> chunk = chunks_.front();
+  const std::shared_ptr<Buffer> chunk = chunks_.front();
   uint64_t* offsets = SizesWithin(scratch, cells, *chunk);
   const size_t live = scratch.Scan(offsets, cells.count);
   if (live > chunk->bytes() / 8 * 7 && (tight || live >= UsualChunkBytes() / 4)) {

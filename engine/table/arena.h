@@ -14,7 +14,7 @@ namespace headcount::HEADCOUNT_BACKEND {
 
 class Arena {
  public:
-  using Chunks = std::deque<std::shared_ptr<Block>>;
+  using Chunks = std::deque<std::shared_ptr<Buffer>>;
 
   Arena(Device& device, Budget& budget) : device_(device), budget_(budget) {}
 

@@ -60,22 +60,22 @@ uint32_t Auditor::Vacancies() {
   return std::min(most_ - members_.size(), static_cast<size_t>(credit_));
 }
 
-bool Auditor::Wants(const TableState& state, uint64_t rows, bool is_dense) {
+bool Auditor::Wants(const HotTable& hot, uint64_t rows, bool is_dense) {
   if (!is_dense && rows <= kTokensPerMember / 2 && Vacancies() > 0) return true;
   for (Member& member : members_) {
-    if (member.state != &state) continue;
+    if (member.hot != &hot) continue;
     if (member.size + rows <= kTokensPerMember) return true;
     Count(member);
   }
-  Forget(state);
+  Forget(hot);
   return false;
 }
 
-void Auditor::Observe(Scratch& scratch, const TableState& state, const Updates& updates,
+void Auditor::Observe(Scratch& scratch, const HotTable& hot, const Updates& updates,
                       const Plan* plans, bool some_turn_dense) {
   std::vector<Sighting> sightings;
   for (const Member& member : members_) {
-    if (member.state == &state) sightings.push_back({member.cell, 0, 0, {}});
+    if (member.hot == &hot) sightings.push_back({member.cell, 0, 0, {}});
   }
   const uint32_t vacancies = some_turn_dense ? Vacancies() : 0;
   sightings.resize(sightings.size() + vacancies, {kNoCell, 0, 0, {}});
@@ -84,7 +84,7 @@ void Auditor::Observe(Scratch& scratch, const TableState& state, const Updates& 
 
   auto sighting = sightings.begin();
   members_.remove_if([&](Member& member) {
-    if (member.state != &state) return false;
+    if (member.hot != &hot) return false;
     const Sighting& rows = *sighting++;
     if (member.size + (rows.end - rows.begin) > kTokensPerMember) {
       Count(member);
@@ -94,8 +94,8 @@ void Auditor::Observe(Scratch& scratch, const TableState& state, const Updates& 
     return false;
   });
   for (; sighting != sightings.end() && sighting->cell != kNoCell; ++sighting) {
-    members_.push_back({&state, sighting->cell,
-                        Block(device_, budget_, kTokensPerMember * sizeof(Token)),
+    members_.push_back({&hot, sighting->cell,
+                        Buffer(device_, budget_, kTokensPerMember * sizeof(Token)),
                         clock_.Monotonic()});
     Append(members_.back(), sighting->old.tokens(), sighting->old.slots());
     Append(members_.back(), updates.tokens + sighting->begin, sighting->end - sighting->begin);
@@ -117,18 +117,21 @@ void Auditor::Count(Member& member) {
   KeepOnePerRun(scratch, sorted, tokens);
   member.size = sorted.runs.count;
   const uint64_t exact = member.size - (scratch.Read(sorted.keys) == 0 ? 1 : 0);
-  const Cell* cell = member.state->index.view().cells + member.cell;
+  const Cell* cell = member.hot->index.view().cells + member.cell;
   findings_.push_back({exact, scratch.Read(CountKeys(scratch, cell, 1))});
 }
 
-void Auditor::Forget(const TableState& state) {
-  members_.remove_if([&](const Member& member) { return member.state == &state; });
+void Auditor::Forget(const HotTable& hot) {
+  members_.remove_if([&](const Member& member) { return member.hot == &hot; });
 }
 
 AuditReport Auditor::Report() {
   members_.remove_if([&](Member& member) {
-    Count(member);
-    return clock_.Monotonic() - member.joined > kTerm;
+    const absl::Status counted = Catching([&] {
+      Count(member);
+      return absl::OkStatus();
+    });
+    return !counted.ok() || clock_.Monotonic() - member.joined > kTerm;
   });
   return {members_.size(), std::exchange(findings_, {})};
 }

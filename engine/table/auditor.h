@@ -22,18 +22,18 @@ class Auditor {
         credit_(static_cast<double>(cells)) {}
 
   // Whether to see every one of so many tokens for a table's only arriving cell.
-  bool Wants(const TableState& state, uint64_t rows, bool is_dense);
+  bool Wants(const HotTable& hot, uint64_t rows, bool is_dense);
   // Call just before whole tokens are applied.
-  void Observe(Scratch& scratch, const TableState& state, const Updates& updates, const Plan* plans,
+  void Observe(Scratch& scratch, const HotTable& hot, const Updates& updates, const Plan* plans,
                bool some_turn_dense);
-  void Forget(const TableState& state);
+  void Forget(const HotTable& hot);
   AuditReport Report();
 
  private:
   struct Member {
-    const TableState* state;
+    const HotTable* hot;
     uint32_t cell;
-    Block tokens;
+    Buffer tokens;
     Clock::Duration joined;
     uint32_t size = 0;
     bool changed = true;

@@ -8,7 +8,6 @@ namespace {
 // Marks a number that is still the row which first had the same fresh key.
 constexpr uint32_t kPending = 1U << 31;
 
-size_t SlotsFor(size_t entries) { return entries == 0 ? 0 : size_t{2} << BitWidth(entries - 1); }
 
 void Enter(Scratch& scratch, CellsView view, uint32_t first) {
   scratch->ForEach(view.count - first, [=] HEADCOUNT_KERNEL(size_t i) {
@@ -76,7 +75,7 @@ FreshKeys CellIndex::Resolve(Scratch& scratch, const int64_t* keys, const uint8_
 
   const uint32_t fresh = scratch.Read(fresh_count);
   if (uint64_t{count_} + fresh > kMaxCells) {
-    throw Refusal{absl::ResourceExhaustedError("a counter holds at most 2^30 cells")};
+    throw Refusal{absl::ResourceExhaustedError("a hot table holds at most 2^30 cells")};
   }
   scratch->ForEach(fresh > 0 || skip != nullptr ? rows : 0, [=] HEADCOUNT_KERNEL(size_t row) {
     const uint32_t number = numbers[row];
@@ -99,7 +98,7 @@ void CellIndex::Reserve(Scratch& scratch, uint32_t fresh, size_t spare_bytes) {
     Resize(scratch, count + std::min(count / 4, spare_bytes / bytes_per_cell()), {count_, {}});
   }
   if (SlotsFor(count) * sizeof(uint32_t) > slots_.bytes()) {
-    slots_ = Block(device_, budget_, SlotsFor(count) * sizeof(uint32_t));
+    slots_ = Buffer(device_, budget_, SlotsFor(count) * sizeof(uint32_t));
     Rehash(scratch);
   }
 }
@@ -117,7 +116,7 @@ void CellIndex::Add(Scratch& scratch, const FreshKeys& fresh) {
 }
 
 void CellIndex::Keep(Scratch& scratch, Picked kept) {
-  Block slots(device_, budget_, SlotsFor(kept.count) * sizeof(uint32_t));
+  Buffer slots(device_, budget_, SlotsFor(kept.count) * sizeof(uint32_t));
   Resize(scratch, kept.count, kept);
   slots_ = std::move(slots);
   Rehash(scratch);
@@ -142,8 +141,8 @@ void Gather(Scratch& scratch, CellsView from, Picked kept, Cell* cells, int64_t*
 }  // namespace
 
 void CellIndex::Resize(Scratch& scratch, size_t capacity, Picked kept) {
-  Block cells(device_, budget_, capacity * sizeof(Cell));
-  Block keys(device_, budget_, capacity * key_words_ * sizeof(int64_t));
+  Buffer cells(device_, budget_, capacity * sizeof(Cell));
+  Buffer keys(device_, budget_, capacity * key_words_ * sizeof(int64_t));
   Gather(scratch, view(), kept, cells.as<Cell>(), keys.as<int64_t>());
   cells_ = std::move(cells);
   keys_ = std::move(keys);

@@ -23,10 +23,7 @@ struct CellsView {
 
   HEADCOUNT_DEVICE uint32_t HashOf(const int64_t* key) const {
     uint64_t hash = salt;
-    for (uint32_t word = 0; word < key_words; ++word) {
-      hash = (hash ^ static_cast<uint64_t>(key[word])) * 0x9e3779b97f4a7c15;
-      hash = (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
-    }
+    for (uint32_t word = 0; word < key_words; ++word) hash = MixWord(hash, key[word]);
     return hash >> 32;
   }
 
@@ -90,9 +87,9 @@ class CellIndex {
   uint32_t key_words_;
   uint32_t count_ = 0;
   uint64_t salt_;
-  Block cells_;
-  Block keys_;
-  Block slots_;
+  Buffer cells_;
+  Buffer keys_;
+  Buffer slots_;
 };
 
 }  // namespace headcount::HEADCOUNT_BACKEND

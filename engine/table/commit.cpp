@@ -1,6 +1,8 @@
 // Applies updates to a table. A sketch cannot be undone, so this first finds, by reading alone,
 // which tokens are new and exactly how much room they need. Those tokens are also all that the log
 // has to hold.
+#include <thread>
+
 #include "engine/primitives/sketches.h"
 #include "engine/table/auditor.h"
 #include "engine/table/updates.h"
@@ -8,7 +10,10 @@
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-enum Need : int { kTakenBytes, kFreedBytes, kMoves, kTurnedDense };
+enum Need : int { kTakenBytes, kFreedBytes, kMoves, kCounts };
+// The two halves of kCounts.
+constexpr uint64_t kTurnedDense = 1;
+constexpr uint64_t kRevived = uint64_t{1} << 32;
 
 HEADCOUNT_DEVICE Sketch IncomingOf(const Updates& updates, size_t i) {
   return updates.sketches == nullptr ? Sketch() : updates.sketches[i];
@@ -78,7 +83,7 @@ HEADCOUNT_DEVICE uint32_t AddedTo(const Updates& updates, const uint32_t* new_be
 
 // Settles each sketch's shape, and gives what each needs, not yet summed.
 Sums* FinishPlans(Scratch& scratch, const Updates& updates, Plan* plans, const uint32_t* new_before,
-                  bool some_shared) {
+                  bool some_shared, CellsView maybe_void) {
   auto* needs = scratch.Take<Sums>(updates.count + 1);
   scratch->ForEach(updates.count, [=] HEADCOUNT_KERNEL(size_t i) {
     const Sketch old = plans[i].old;
@@ -95,7 +100,7 @@ Sums* FinishPlans(Scratch& scratch, const Updates& updates, Plan* plans, const u
     const bool moves = reshaped || (added > 0 && (is_shared || next.log_bytes != old.log_bytes ||
                                                   next.dense() != old.dense()));
     if (moves) {
-      needs[i] = {{next.bytes(), old.bytes(), 1, next.dense() != old.dense() ? 1U : 0U}};
+      needs[i] = {{next.bytes(), old.bytes(), 1, next.dense() != old.dense() ? kTurnedDense : 0}};
     } else {
       needs[i] = {};
       next.data = old.data;
@@ -103,6 +108,8 @@ Sums* FinishPlans(Scratch& scratch, const Updates& updates, Plan* plans, const u
       next.flags |= old.flags;
     }
     plans[i].next = next;
+    const uint32_t cell = updates.cells[i];
+    if (cell < maybe_void.count && maybe_void.cells[cell].is_void()) needs[i].of[kCounts] += kRevived;
   });
   return needs;
 }
@@ -194,40 +201,64 @@ const Cell* ChangedCells(Scratch& scratch, CellsView view, const Work& work) {
   return changed;
 }
 
-// Has no way to report a failure, since the table has changed by then.
-void Apply(Scratch& scratch, TableState& state, const Work& work,
-           std::vector<Fragment>* changes) noexcept {
-  const uint32_t old_cells = state.index.count();
-  state.index.Add(scratch, work.updates.fresh);
-  const CellsView view = state.index.view();
+// More than listing the changes takes.
+size_t BytesToList(const HotTable& hot, const Work& work) {
+  const size_t per_cell = 256 + 8 * hot.schema.key_words();
+  return work.updates.count * per_cell + size_t{8} * work.updates.rows + work.needs.of[kTakenBytes];
+}
+
+void Apply(Scratch& scratch, HotTable& hot, const Work& work, std::vector<Fragment>* changes) {
+  const uint32_t old_cells = hot.index.count();
+  hot.index.Add(scratch, work.updates.fresh);
+  const CellsView view = hot.index.view();
   WriteCells(scratch, view, old_cells, work);
   MoveSketches(scratch, view, work);
   InsertNewTokens(scratch, work);
-  state.arena.Release(work.needs.of[kFreedBytes]);
-  state.dense_cells += work.needs.of[kTurnedDense];
+  hot.arena.Release(work.needs.of[kFreedBytes]);
+  hot.cells += work.updates.fresh.count + work.needs.of[kCounts] / kRevived;
+  hot.dense_cells += work.needs.of[kCounts] % kRevived;
   if (changes != nullptr) {
-    changes->push_back(PackCells(
-        scratch, state.schema,
-        {ChangedCells(scratch, view, work), view.keys, {work.updates.cells}, work.updates.count},
-        [&](size_t d, int64_t word) { return state.dictionaries[d]->Text(word); }, SIZE_MAX));
+    Insist(scratch.budget(), [&] {
+      Scratch own = scratch.Nested();
+      changes->push_back(PackCells(
+          own, hot.schema,
+          {ChangedCells(own, view, work), view.keys, {work.updates.cells}, work.updates.count},
+          SIZE_MAX));
+    });
   }
-  state.arena.Tidy(scratch, view);
+  // Garbage can wait for a change that finds memory to move it with.
+  Catching([&] {
+    hot.arena.Tidy(scratch, view);
+    return absl::OkStatus();
+  }).IgnoreError();
   scratch->Wait();
-  state.Account();
+  hot.Charge();
 }
 
 }  // namespace
 
-void Commit(Scratch& scratch, TableState& state, const Updates& updates,
+void Insist(Budget& budget, absl::FunctionRef<void()> step) {
+  const auto attempt = [&] {
+    step();
+    return absl::OkStatus();
+  };
+  while (!Catching(attempt).ok()) {
+    budget.evict(budget.limit() / 16);
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+void Commit(Scratch& scratch, HotTable& hot, const Updates& updates,
             const CommitOptions& options) {
   if (updates.count == 0) return;
-  const bool some_shared = state.AwaitReaders(scratch);
-  const CellsView view = state.index.view();
+  const bool some_shared = hot.AwaitReaders(scratch);
+  const CellsView view = hot.index.view();
   Work work{};
   work.updates = updates;
-  work.plans = StartPlans(scratch, view, updates, state.schema.precision);
+  work.plans = StartPlans(scratch, view, updates, hot.schema.precision);
   work.new_before = CountNewTokens(scratch, updates, work.plans, view.salt);
-  Sums* needs = FinishPlans(scratch, updates, work.plans, work.new_before, some_shared);
+  Sums* needs = FinishPlans(scratch, updates, work.plans, work.new_before, some_shared,
+                            hot.cells < view.count ? view : CellsView());
   work.needs = scratch.Scan(needs, updates.count);
   work.needs_before = needs;
   work.movers = scratch.Take<uint32_t>(work.needs.of[kMoves]);
@@ -235,14 +266,26 @@ void Commit(Scratch& scratch, TableState& state, const Updates& updates,
 
   const uint32_t fresh = updates.fresh.count;
   const size_t bytes =
-      state.index.BytesToAdd(fresh) + state.arena.BytesToTake(work.needs.of[kTakenBytes]);
-  const size_t spare = options.ignore_limits ? Device::kChunkBytes : state.Admit(bytes, fresh);
-  state.index.Reserve(scratch, fresh, spare / 4);
-  if (options.auditor != nullptr) {
-    options.auditor->Observe(scratch, state, updates, work.plans, work.needs.of[kTurnedDense] > 0);
+      hot.index.BytesToAdd(fresh) + hot.arena.BytesToTake(work.needs.of[kTakenBytes]) +
+      hot.dictionary->pending_bytes();
+  const size_t spare = options.ignore_limits ? Device::kChunkBytes : hot.Admit(bytes, fresh);
+  hot.index.Reserve(scratch, fresh, spare / 4);
+  hot.dictionary->Keep(scratch);
+  Buffer for_changes;
+  if (options.changes != nullptr && !Device::kSharesHostMemory) {
+    for_changes = scratch.NewBuffer(BytesToList(hot, work));
   }
-  work.room = state.arena.Take(work.needs.of[kTakenBytes], spare / 4);
-  Apply(scratch, state, work, options.changes);
+  work.room = hot.arena.Take(work.needs.of[kTakenBytes], spare / 4);
+  if (options.auditor != nullptr) {
+    const absl::Status observed = Catching([&] {
+      options.auditor->Observe(scratch, hot, updates, work.plans,
+                               work.needs.of[kCounts] % kRevived > 0);
+      return absl::OkStatus();
+    });
+    if (!observed.ok()) options.auditor->Forget(hot);
+  }
+  for_changes = {};
+  Apply(scratch, hot, work, options.changes);
 }
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -1,70 +1,64 @@
-// Removes cells, and gives back the memory of their sketches and of labels that no cell uses.
-#include "engine/table/state.h"
+// Removes cells from a hot table. They stay in place as void ones, so that the totals in the log
+// still mean the same cells.
+#include "engine/table/hot_table.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-enum Holding : int { kHeldBytes, kHeldDense };
+enum Holding : int { kHeldBytes, kHeldDense, kHeldCells };
 
-Sums Holdings(Scratch& parent, CellsView view, Picked cells) {
-  Scratch scratch = parent.Nested();
-  auto* sums = scratch.Take<Sums>(cells.count + 1);
-  scratch->ForEach(cells.count, [=] HEADCOUNT_KERNEL(size_t i) {
-    const Sketch& sketch = view.cells[cells.rows[i]].sketch;
-    sums[i] = {{sketch.bytes(), sketch.dense() ? 1U : 0U}};
-  });
-  return scratch.Scan(sums, cells.count);
-}
-
-// Running queries keep the old dictionary. False if every label is still in use.
-bool SweepLabels(Scratch& parent, CellsView view, uint32_t word,
-                 std::shared_ptr<Dictionary>& dictionary) {
-  Scratch scratch = parent.Nested();
-  auto* used = scratch.Filled<uint32_t>(dictionary->size(), 0);
-  scratch->ForEach(view.count, [=] HEADCOUNT_KERNEL(size_t i) {
-    uint32_t* mark = used + view.KeyOf(i)[word];
-    if (Everyone::Load(mark) == 0) Everyone::Store(mark, 1U);
-  });
-  std::vector<uint32_t> numbers;
-  scratch.ReadInto(numbers, used, dictionary->size());
-  if (std::count(numbers.begin() + 1, numbers.end(), 0) == 0) return false;
-
-  auto swept = std::make_shared<Dictionary>();
-  for (uint32_t old = 0; old < numbers.size(); ++old) {
-    if (numbers[old] != 0) numbers[old] = swept->Intern(dictionary->Text(old));
+// Gives the cells' string labels the words of a new dictionary.
+std::shared_ptr<Dictionary> CopyLabels(Scratch& scratch, const HotTable& hot, int64_t* keys) {
+  auto dictionary = std::make_shared<Dictionary>();
+  const CellsView view = hot.index.view();
+  for (uint32_t d = 0; d < hot.schema.dimensions.size(); ++d) {
+    if (hot.schema.dimensions[d].type != LabelType::kString) continue;
+    Scratch temporary = scratch.Nested();
+    dictionary->Resolve(temporary, {keys + d, view.key_words, view.count});
+    dictionary->Keep(temporary);
   }
-  scratch->Upload(used, numbers.data(), numbers.size() * sizeof(uint32_t));
-  scratch->ForEach(view.count, [=] HEADCOUNT_KERNEL(size_t i) {
-    view.KeyOf(i)[word] = used[view.KeyOf(i)[word]];
-  });
-  dictionary = std::move(swept);
-  return true;
+  return dictionary;
 }
 
 }  // namespace
 
-uint64_t Erase(TableState& state, const Selection& selection) {
-  Scratch scratch = state.NewScratch();
-  const Picked removed = Select(scratch, state, selection, false);
-  if (removed.count == 0) return 0;
-  const Sums freed = Holdings(scratch, state.index.view(), removed);
-  state.index.Keep(scratch, Select(scratch, state, selection, true));
+void Void(HotTable& hot, const Predicate& predicate) {
+  Scratch scratch = hot.NewScratch();
+  const CellsView view = hot.index.view();
+  const Picked picked = Select(scratch, hot, predicate);
+  if (picked.count == 0) return;
+  auto* sums = scratch.Take<Sums>(picked.count + 1);
+  scratch->ForEach(picked.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    const Cell& cell = view.cells[picked.rows[i]];
+    sums[i] = {{cell.sketch.bytes(), cell.sketch.dense() ? 1U : 0U, cell.is_void() ? 0U : 1U}};
+  });
+  const Sums freed = scratch.Scan(sums, picked.count);
+  scratch->ForEach(picked.count, [=] HEADCOUNT_KERNEL(size_t i) { view.cells[picked.rows[i]] = {}; });
+  scratch->Wait();
+  hot.arena.Release(freed.of[kHeldBytes]);
+  hot.dense_cells -= freed.of[kHeldDense];
+  hot.cells -= freed.of[kHeldCells];
+}
 
-  // From here on the change has happened, so there is no way to report a failure.
-  [&]() noexcept {
-    state.arena.Release(freed.of[kHeldBytes]);
-    state.dense_cells -= freed.of[kHeldDense];
-    bool renumbered = false;
-    for (uint32_t d = 0; d < state.dictionaries.size(); ++d) {
-      if (state.schema.dimensions[d].type != LabelType::kString) continue;
-      renumbered |= SweepLabels(scratch, state.index.view(), d, state.dictionaries[d]);
-    }
-    if (renumbered) state.index.Rehash(scratch);
-    state.arena.Shrink(scratch, state.index.view());
-    scratch->Wait();
-    state.Account();
-  }();
-  return removed.count;
+void Repack(HotTable& hot) {
+  Scratch scratch = hot.NewScratch();
+  const CellsView old = hot.index.view();
+  auto* marks = scratch.Take<uint32_t>(old.count + 1);
+  scratch->ForEach(old.count,
+                   [=] HEADCOUNT_KERNEL(size_t i) { marks[i] = old.cells[i].is_void() ? 0 : 1; });
+  hot.index.Keep(scratch, Pick(scratch, marks, old.count));
+  hot.cells = hot.index.count();
+
+  if (TextWords::Of(hot.schema.dimensions).bits != 0) {
+    const CellsView view = hot.index.view();
+    const size_t words = size_t{view.count} * view.key_words;
+    auto* keys = scratch.Take<int64_t>(words);
+    scratch->Copy(keys, view.keys, words * sizeof(int64_t));
+    hot.dictionary = CopyLabels(scratch, hot, keys);
+    scratch->Copy(view.keys, keys, words * sizeof(int64_t));
+    hot.index.Rehash(scratch);
+  }
+  hot.arena.Shrink(scratch, hot.index.view());
 }
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -1,26 +1,35 @@
 // Fragments to updates, and cells to fragments.
-#include "absl/container/flat_hash_map.h"
+#include "engine/primitives/sketches.h"
 #include "engine/table/updates.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
 // The fragment's keys in the table's own words, row by row.
-Array<int64_t> InternKeys(TableState& state, const Fragment& fragment) {
-  const CellColumns columns = fragment.columns();
-  Array<int64_t> keys(fragment.cells * columns.key_words);
-  for (uint32_t word = 0; word < columns.key_words; ++word) {
-    const bool is_text =
-        word < fragment.label_types.size() && fragment.label_types[word] == LabelType::kString;
-    std::vector<uint32_t> numbers = {0};
-    for (size_t i = 0; is_text && i < fragment.labels[word].size(); ++i) {
-      numbers.push_back(state.dictionaries[word]->Intern(fragment.labels[word][i]));
-    }
-    for (size_t i = 0; i < fragment.cells; ++i) {
-      keys[i * columns.key_words + word] =
-          is_text ? numbers[columns.key(i, word)] : columns.key(i, word);
+const int64_t* ResolveKeys(Scratch& scratch, HotTable& hot, const Fragment& fragment,
+                           CellColumns columns) {
+  std::vector<int64_t> host;  // The labels of every dimension, each after a null one.
+  std::array<uint32_t, kMaxKeyWords> firsts{};
+  const TextWords text = TextWords::Of(hot.schema.dimensions);
+  for (uint32_t d = 0; d < fragment.labels.size(); ++d) {
+    if (!text[d]) continue;
+    const TextList& list = fragment.labels[d];
+    const char* bytes = scratch.View(list.bytes);
+    firsts[d] = host.size();
+    host.push_back(0);
+    for (size_t i = 0; i < list.size(); ++i) {
+      host.push_back(TextWord(bytes + list.StartOf(i), list[i].size()));
     }
   }
+  int64_t* labels = scratch.Copy(host);
+  hot.dictionary->Resolve(scratch, {labels, 1, static_cast<uint32_t>(host.size())});
+  auto* keys = scratch.Take<int64_t>(columns.cells * columns.key_words);
+  scratch->ForEach(columns.cells, [=] HEADCOUNT_KERNEL(size_t i) {
+    for (uint32_t word = 0; word < columns.key_words; ++word) {
+      const int64_t given = columns.key(i, word);
+      keys[i * columns.key_words + word] = text[word] ? labels[firsts[word] + given] : given;
+    }
+  });
   return keys;
 }
 
@@ -36,20 +45,19 @@ bool AllDistinct(Scratch& parent, const uint32_t* cells, uint32_t count, uint32_
   return scratch.Read(repeats) == 0;
 }
 
-// Replaces each string label's word by its number in the fragment's own list.
-void ListLabels(Fragment& fragment, LabelText text) {
-  const CellColumns columns = fragment.columns();
-  for (uint32_t d = 0; d < fragment.label_types.size(); ++d) {
-    if (fragment.label_types[d] != LabelType::kString) continue;
-    absl::flat_hash_map<int64_t, int64_t> numbers = {{0, 0}};
-    for (size_t i = 0; i < fragment.cells; ++i) {
-      int64_t& word = columns.key(i, d);
-      const auto [entry, is_new] = numbers.try_emplace(word, numbers.size());
-      if (is_new) fragment.labels[d].emplace_back(text(d, word));
-      word = entry->second;
+struct SparseArrays {
+  Token* tokens;
+  uint32_t* coupons;
+
+  // As the sketch's token number k.
+  HEADCOUNT_DEVICE void Put(const Sketch& sketch, const Sums& place, uint32_t k, Token token) const {
+    if (sketch.fidelity == Fidelity::kTokens) {
+      tokens[place.of[kTokenPayload] + k] = token;
+    } else {
+      coupons[place.of[kCouponPayload] + k] = CouponOf(token);
     }
   }
-}
+};
 
 uint32_t CellsWithin(Scratch& scratch, const Sums* offsets, uint32_t count, size_t max_bytes) {
   auto* fitting = scratch.Take<uint32_t>(1);
@@ -62,22 +70,22 @@ uint32_t CellsWithin(Scratch& scratch, const Sums* offsets, uint32_t count, size
 
 }  // namespace
 
-Updates FromFragment(Scratch& scratch, TableState& state, const Fragment& fragment) {
+Updates FromFragment(Scratch& scratch, HotTable& hot, const Fragment& fragment) {
   const size_t rows = fragment.tokens.size() + fragment.coupons.size();
-  if (!fragment.Suits(state.schema) || rows > kMaxCells) {
+  if (!fragment.Suits(hot.schema) || rows > kMaxCells) {
     throw Refusal{absl::InvalidArgumentError("the fragment does not suit the counter's schema")};
   }
   const auto count = static_cast<uint32_t>(fragment.cells);
   auto* cells = scratch.Take<uint32_t>(count);
-  const FreshKeys fresh = state.index.Resolve(scratch, scratch.Copy(InternKeys(state, fragment)),
-                                              nullptr, count, cells);
-  if (!AllDistinct(scratch, cells, count, state.index.count() + fresh.count)) {
-    throw Refusal{absl::InvalidArgumentError("the fragment holds a cell twice")};
-  }
-
   Scratch temporary = scratch.Nested();
   CellColumns columns = fragment.columns();
   columns.words = const_cast<int64_t*>(temporary.View(fragment.words));
+  const FreshKeys fresh = hot.index.Resolve(scratch, ResolveKeys(scratch, hot, fragment, columns),
+                                            nullptr, count, cells);
+  if (!AllDistinct(scratch, cells, count, hot.index.count() + fresh.count)) {
+    throw Refusal{absl::InvalidArgumentError("the fragment holds a cell twice")};
+  }
+
   auto* places = temporary.Take<Sums>(count + 1);
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
     places[i] = PayloadOf(UnpackShape(columns.field(i, kShape)));
@@ -116,12 +124,19 @@ Updates FromFragment(Scratch& scratch, TableState& state, const Fragment& fragme
           owners, sketches, totals};
 }
 
-Fragment PackCells(Scratch& parent, const Schema& schema, CellList list, LabelText text,
-                   size_t max_bytes) {
+Fragment PackCells(Scratch& parent, const Schema& schema, CellList list, size_t max_bytes) {
   Scratch scratch = parent.Nested();
   auto* places = scratch.Take<Sums>(list.count + 1);
-  scratch->ForEach(list.count,
-                   [=] HEADCOUNT_KERNEL(size_t i) { places[i] = PayloadOf(list.cells[i].sketch); });
+  const TextWords text = TextWords::Of(schema.dimensions);
+  const uint32_t width = schema.key_words();
+  scratch->ForEach(list.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    Sums sizes = PayloadOf(list.cells[i].sketch);
+    for (uint32_t word = 0; max_bytes != SIZE_MAX && word < width; ++word) {
+      if (!text[word]) continue;
+      sizes.of[kPayloadBytes] += TextLength(list.keys[size_t{list.key_rows[i]} * width + word]);
+    }
+    places[i] = sizes;
+  });
   Sums sizes = scratch.Scan(places, list.count);
   if (sizes.of[kPayloadBytes] > max_bytes) {
     list.count = CellsWithin(scratch, places, list.count, max_bytes);
@@ -131,8 +146,8 @@ Fragment PackCells(Scratch& parent, const Schema& schema, CellList list, LabelTe
   Fragment fragment = Fragment::Shaped(schema, list.count);
   CellColumns columns = fragment.columns();
   columns.words = scratch.Target(fragment.words, fragment.words.size());
-  Token* tokens = scratch.Target(fragment.tokens, sizes.of[kTokenPayload]);
-  uint32_t* coupons = scratch.Target(fragment.coupons, sizes.of[kCouponPayload]);
+  const SparseArrays out{scratch.Target(fragment.tokens, sizes.of[kTokenPayload]),
+                         scratch.Target(fragment.coupons, sizes.of[kCouponPayload])};
   Register* registers = scratch.Target(fragment.registers, sizes.of[kRegisterPayload]);
 
   scratch->ForEach(list.count, [=] HEADCOUNT_KERNEL(size_t i) {
@@ -142,8 +157,13 @@ Fragment PackCells(Scratch& parent, const Schema& schema, CellList list, LabelTe
     // An empty sketch has no shape of its own.
     if (cell.sketch.empty()) cell.sketch = {.flags = cell.sketch.flags};
     columns.Set(i, cell);
+    if (IsLarge(cell.sketch)) return;
+    for (uint32_t slot = 0, k = 0; slot < cell.sketch.slots(); ++slot) {
+      if (const Token token = cell.sketch.tokens()[slot]) out.Put(cell.sketch, places[i], k++, token);
+    }
   });
-  scratch->ForEachTeam(list.count, TeamSize::kSmall, [=] HEADCOUNT_KERNEL(size_t i, Team team) {
+  const auto is_large = [=] HEADCOUNT_KERNEL(size_t i) { return IsLarge(list.cells[i].sketch); };
+  scratch->ForEachTeamIf(list.count, TeamSize::kSmall, is_large, [=] HEADCOUNT_KERNEL(size_t i, Team team) {
     const Sketch sketch = list.cells[i].sketch;
     if (sketch.dense()) {
       auto* to = reinterpret_cast<uint64_t*>(registers + places[i].of[kRegisterPayload]);
@@ -155,21 +175,17 @@ Fragment PackCells(Scratch& parent, const Schema& schema, CellList list, LabelTe
     team.Sync();
     for (uint32_t slot = team.lane; slot < sketch.slots(); slot += team.size) {
       const Token token = sketch.tokens()[slot];
-      if (token == 0) continue;
-      const uint32_t k = team.Add(&written, 1U);
-      if (sketch.fidelity == Fidelity::kTokens) {
-        tokens[places[i].of[kTokenPayload] + k] = token;
-      } else {
-        coupons[places[i].of[kCouponPayload] + k] = CouponOf(token);
-      }
+      if (token != 0) out.Put(sketch, places[i], team.Add(&written, 1U), token);
     }
   });
 
+  for (uint32_t d = 0; d < fragment.labels.size(); ++d) {
+    if (text[d]) ListLabels(scratch, {&columns.key(0, d), 1, list.count}, fragment.labels[d]);
+  }
   scratch.Collect(fragment.words, columns.words);
-  scratch.Collect(fragment.tokens, tokens);
-  scratch.Collect(fragment.coupons, coupons);
+  scratch.Collect(fragment.tokens, out.tokens);
+  scratch.Collect(fragment.coupons, out.coupons);
   scratch.Collect(fragment.registers, registers);
-  ListLabels(fragment, text);
   return fragment;
 }
 

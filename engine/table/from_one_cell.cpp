@@ -132,20 +132,20 @@ struct Header {
 
 }  // namespace
 
-std::optional<Updates> FromRowsOfOneCell(Scratch& scratch, const TableState& state,
+std::optional<Updates> FromRowsOfOneCell(Scratch& scratch, const HotTable& hot,
                                          const Tiles& tiles,
                                          absl::FunctionRef<bool(bool is_dense)> keep_tokens) {
-  if (!state.schema.dimensions.empty() || tiles.any_values || !tiles.only_window ||
-      tiles.rows < LeastRows(state.schema.precision)) {
+  if (!hot.schema.dimensions.empty() || tiles.any_values || !tiles.only_window ||
+      tiles.rows < LeastRows(hot.schema.precision)) {
     return std::nullopt;
   }
   const int64_t* key = &tiles.parts->window_now;
-  const Found found = FindCell(scratch, state.index.view(), key);
+  const Found found = FindCell(scratch, hot.index.view(), key);
   if (found.sketch.dense() && keep_tokens(true)) return std::nullopt;
 
   Updates updates;
   Header header{Totals::OfEvents(tiles.rows), {}, found.cell, {}};
-  header.sketch.precision = state.schema.precision;
+  header.sketch.precision = hot.schema.precision;
   if (found.sketch.dense()) {
     const uint32_t m = found.sketch.bytes();
     const Register* old = found.sketch.registers();
@@ -176,7 +176,7 @@ std::optional<Updates> FromRowsOfOneCell(Scratch& scratch, const TableState& sta
     }
   }
 
-  if (found.cell == kNoCell) header.cell = state.index.count();
+  if (found.cell == kNoCell) header.cell = hot.index.count();
   header.offsets[1] = updates.rows;
   const Header* uploaded = scratch.Copy(std::span(&header, 1));
   updates.count = 1;

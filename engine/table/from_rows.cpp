@@ -28,22 +28,23 @@ class Locator {
   const char* mirror_;
 };
 
-// Rows that are skipped must leave no labels behind. Empty if every row is accepted.
-std::vector<bool> EntriesOfAcceptedRows(const Batch& batch, const Column& labels) {
-  const TickRange accepted = AcceptedTicks(batch);
-  uint32_t skips = 0;
-  for (size_t row = 0; row < batch.times.rows; ++row) {
-    skips |= (batch.times.Int(row) < accepted.oldest) | (batch.times.Int(row) > accepted.newest);
-  }
-  if (skips == 0) return {};
-  std::vector<bool> is_wanted(labels.entries);
-  for (size_t row = 0; row < labels.rows; ++row) {
-    const int64_t time = batch.times.Has(row) ? batch.times.Int(row) : accepted.oldest;
-    if (labels.Has(row) && time >= accepted.oldest && time <= accepted.newest) {
-      is_wanted[labels.Index(row)] = true;
-    }
-  }
-  return is_wanted;
+// A string column, and where the words of its entries go.
+struct TextColumn {
+  const char* offsets;
+  const char* data;
+  uint32_t first_entry;
+};
+
+void FindEntries(Scratch& scratch, std::span<const TextColumn> host, int64_t* words,
+                 uint32_t entries) {
+  const TextColumn* columns = scratch.Copy(host);
+  scratch->ForEach(entries, [=, count = host.size()] HEADCOUNT_KERNEL(size_t i) {
+    const TextColumn& column =
+        columns[Bisect(1, count, [&](uint32_t k) { return columns[k].first_entry <= i; }) - 1];
+    const auto begin = LoadInt<uint32_t>(column.offsets, i - column.first_entry);
+    const auto end = LoadInt<uint32_t>(column.offsets, i - column.first_entry + 1);
+    words[i] = TextWord(column.data + begin, end - begin);
+  });
 }
 
 // The rows of all tiles, side by side.
@@ -66,7 +67,7 @@ HEADCOUNT_DEVICE int64_t LabelWord(const Column& column, size_t row) {
   const size_t entry = column.form == Column::Form::kString
                            ? row
                            : LoadBytes(column.fixed + row * column.index_bytes, column.index_bytes);
-  return reinterpret_cast<const uint32_t*>(column.data)[entry];
+  return reinterpret_cast<const int64_t*>(column.data)[entry];
 }
 
 void Expand(Scratch& scratch, const Tiles& tiles, const Schema& schema, RowColumns out) {
@@ -118,22 +119,20 @@ void Expand(Scratch& scratch, const Tiles& tiles, const Schema& schema, RowColum
 
 }  // namespace
 
-Tiles TileBatches(Scratch& scratch, TableState& state, std::span<const Batch> batches,
+Tiles TileBatches(Scratch& scratch, HotTable& hot, std::span<const Batch> batches,
                   Staging* staging) {
-  const int64_t window = state.schema.window_seconds;
+  const int64_t window = hot.schema.window_seconds;
   const auto window_of = [&](const Batch& batch) {
     return window == 0 ? 0 : FloorDivide(batch.now, window) * window;
   };
   Tiles tiles{};
   tiles.part_count = batches.size();
-  tiles.columns_per_part = Tiles::kLabels + state.schema.dimensions.size();
+  tiles.columns_per_part = Tiles::kLabels + hot.schema.dimensions.size();
   tiles.only_window = window_of(batches.front());
 
   Locator locator(scratch, staging);
   std::vector<Tiles::Part> parts;
   std::vector<Column> columns;
-  std::vector<uint32_t> numbers;
-  std::vector<std::pair<size_t, size_t>> numbered;  // A column, and where its numbers start.
   for (const Batch& batch : batches) {
     parts.push_back({tiles.count, tiles.rows, batch.rows(), window_of(batch),
                      window * batch.ticks_per_second, AcceptedTicks(batch)});
@@ -145,46 +144,52 @@ Tiles TileBatches(Scratch& scratch, TableState& state, std::span<const Batch> ba
 
     const size_t first = columns.size();
     columns.insert(columns.end(), {batch.keys, batch.times, batch.values});
-    for (size_t d = 0; d < batch.labels.size(); ++d) {
-      Column& column = columns.emplace_back(batch.labels[d]);
-      if (!column.is_text()) continue;
-      numbered.emplace_back(columns.size() - 1, numbers.size());
-      const std::vector<bool> is_wanted = EntriesOfAcceptedRows(batch, column);
-      for (size_t entry = 0; entry < column.entries; ++entry) {
-        const bool interns = is_wanted.empty() || is_wanted[entry];
-        numbers.push_back(interns ? state.dictionaries[d]->Intern(column.Entry(entry)) : 0);
-      }
-      column.offsets = column.data = nullptr;
-    }
+    columns.insert(columns.end(), batch.labels.begin(), batch.labels.end());
     for (size_t c = first; c < columns.size() && !batch.on_device; ++c) locator.Move(columns[c]);
   }
 
-  const uint32_t* device_numbers = scratch.Copy(numbers);
-  for (const auto& [column, start] : numbered) {
-    columns[column].data = Column::Bytes(device_numbers + start);
+  const auto for_each_text = [&](auto visit) {
+    for (size_t c = 0; c < columns.size(); ++c) {
+      if (c % tiles.columns_per_part >= Tiles::kLabels && columns[c].is_text()) visit(columns[c]);
+    }
+  };
+  size_t entries = 0;
+  for_each_text([&](const Column& column) { entries += column.entries; });
+  if (entries > kMaxCells) {
+    throw Refusal{absl::InvalidArgumentError("one call adds at most 2^30 string labels")};
   }
+  const LabelColumn words{scratch.Take<int64_t>(entries), 1, static_cast<uint32_t>(entries)};
+  std::vector<TextColumn> texts;
+  uint32_t first_entry = 0;
+  for_each_text([&](Column& column) {
+    texts.push_back({column.offsets, column.data, first_entry});
+    column.data = Column::Bytes(words.words + first_entry);
+    first_entry += column.entries;
+  });
+  if (entries > 0) FindEntries(scratch, texts, words.words, words.count);
+  hot.dictionary->Resolve(scratch, words);
   tiles.parts = scratch.Copy(parts);
   tiles.columns = scratch.Copy(columns);
   return tiles;
 }
 
-Updates FromRows(Scratch& scratch, const TableState& state, const Tiles& tiles) {
+Updates FromRows(Scratch& scratch, const HotTable& hot, const Tiles& tiles) {
   if (tiles.rows > kMaxCells) {
     throw Refusal{absl::InvalidArgumentError("one call adds at most 2^30 rows to several cells")};
   }
   const auto all_rows = static_cast<uint32_t>(tiles.rows);
   Scratch temporary = scratch.Nested();
   const RowColumns columns{temporary.Take<Token>(all_rows),
-                           scratch.Take<int64_t>(size_t{all_rows} * state.schema.key_words()),
+                           scratch.Take<int64_t>(size_t{all_rows} * hot.schema.key_words()),
                            temporary.Take<uint8_t>(tiles.any_times ? all_rows : 0),
                            temporary.Take<int64_t>(tiles.any_values ? all_rows : 0),
                            temporary.Take<uint8_t>(tiles.any_values ? all_rows : 0)};
-  Expand(scratch, tiles, state.schema, columns);
+  Expand(scratch, tiles, hot.schema, columns);
 
   Updates updates;
   SortArrays<uint32_t> sorted = temporary.TakeSortArrays<uint32_t>(all_rows);
-  updates.fresh = state.index.Resolve(scratch, columns.keys, columns.skip, all_rows, sorted.keys);
-  const uint32_t skipped_cell = state.index.count() + updates.fresh.count;
+  updates.fresh = hot.index.Resolve(scratch, columns.keys, columns.skip, all_rows, sorted.keys);
+  const uint32_t skipped_cell = hot.index.count() + updates.fresh.count;
   scratch->ForEach(all_rows, [rows = sorted.values] HEADCOUNT_KERNEL(size_t i) { rows[i] = i; });
   scratch->SortPairs(sorted, all_rows, BitWidth(skipped_cell - (tiles.any_times ? 0 : 1)));
 

@@ -1,60 +1,92 @@
 #include "engine/table/table.h"
 
+#include "common/status.h"
+
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
 // About what the fragments would take as cells of their own.
-size_t BytesAsCells(const TableState& state, std::span<const Fragment> fragments) {
+size_t BytesAsCells(const HotTable& hot, std::span<const Fragment> fragments) {
   size_t bytes = 0;
   for (const Fragment& fragment : fragments) {
-    bytes += fragment.cells * (state.index.bytes_per_cell() + 16) + fragment.registers.size() +
+    bytes += fragment.cells * (hot.index.bytes_per_cell() + 16) + fragment.registers.size() +
              16 * (fragment.tokens.size() + fragment.coupons.size());
+    for (const TextList& list : fragment.labels) bytes += list.bytes.size() + 32 * list.size();
   }
   return bytes;
 }
 
-// The cells just below `end`, last first.
-CellList LastCells(Scratch& scratch, CellsView view, uint32_t end) {
-  const uint32_t count = std::min(end, kFragmentCells);
-  auto* cells = scratch.Take<Cell>(count);
-  auto* rows = scratch.Take<uint32_t>(count);
-  scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
-    rows[i] = end - 1 - i;
-    cells[i] = view.cells[rows[i]];
-  });
-  return {cells, view.keys, {rows}, count};
+TableUsage UsageOf(const History& history) {
+  TableUsage usage{.segments = history.segments.size()};
+  for (const auto& [segment, epoch] : history.segments) {
+    usage.cells += segment->cells;
+    usage.dense_cells += segment->dense_cells;
+    (segment->place.file != nullptr ? usage.disk_bytes : usage.resident_bytes) += segment->place.bytes;
+  }
+  for (const auto& [table, epoch] : history.frozen) {
+    usage.cells += table->cells;
+    usage.dense_cells += table->dense_cells;
+    usage.frozen_bytes += static_cast<const HotTable&>(*table).bytes();
+  }
+  return usage;
 }
 
 }  // namespace
 
+DeviceTable::DeviceTable(Schema schema, Engine& engine, Resources& resources, WriteQueue& queue)
+    : schema_(std::move(schema)),
+      engine_(engine),
+      resources_(resources),
+      queue_(queue),
+      hot_(std::make_shared<HotTable>(schema_, queue.device, resources, account_)) {}
+
 DeviceTable::~DeviceTable() {
-  const std::lock_guard lock(state_.mutex);
-  queue_.auditor.Forget(state_);
+  const std::lock_guard lock(queue_.mutex);
+  queue_.auditor.Forget(*hot_);
+}
+
+TableUsage DeviceTable::usage() const {
+  const std::lock_guard lock(history_mutex_);
+  TableUsage usage = history_usage_;
+  usage.cells += hot_usage_.cells;
+  usage.dense_cells += hot_usage_.dense_cells;
+  usage.hot_cells = hot_usage_.hot_cells;
+  usage.hot_bytes = hot_usage_.hot_bytes;
+  usage.bytes = account_->state() + account_->cached;
+  return usage;
+}
+
+void DeviceTable::NoteHotUsage() {
+  hot_->Charge();
+  const std::lock_guard lock(history_mutex_);
+  hot_usage_ = {.cells = hot_->cells,
+                .dense_cells = hot_->dense_cells,
+                .hot_cells = hot_->index.count(),
+                .hot_bytes = hot_->bytes()};
 }
 
 void DeviceTable::SetMemoryLimit(uint64_t bytes) {
-  const std::lock_guard lock(state_.mutex);
-  state_.memory_limit = bytes;
+  account_->limit = bytes;
+  resources_.cache.MakeRoom(*account_, 0);
 }
 
 absl::Status DeviceTable::Change(absl::FunctionRef<void(Scratch&)> change) {
-  const std::vector<size_t> labels = state_.LabelCounts();
   const auto attempt = [&] {
-    Scratch scratch = state_.NewScratch();
+    Scratch scratch = hot_->NewScratch();
     absl::Status status = Catching([&] {
       change(scratch);
       return absl::OkStatus();
     });
     scratch->Wait();
-    if (!status.ok()) state_.TakeBackLabels(labels);
-    state_.Account();
+    hot_->dictionary->TakeBack();
+    NoteHotUsage();
     return status;
   };
   absl::Status status = attempt();
   if (!absl::IsResourceExhausted(status)) return status;
   return Catching([&] {
-    Scratch scratch = state_.NewScratch();
-    return state_.Reclaim(scratch) ? attempt() : status;
+    Scratch scratch = hot_->NewScratch();
+    return hot_->Reclaim(scratch) ? attempt() : status;
   });
 }
 
@@ -68,16 +100,16 @@ absl::Status DeviceTable::AddInspected(std::span<const Batch> batches, Staging* 
   }
   if (batches.empty()) return absl::OkStatus();
 
-  const std::lock_guard lock(state_.mutex);
+  const std::lock_guard lock(queue_.mutex);
   return Change([&](Scratch& scratch) {
     Auditor& auditor = queue_.auditor;
-    const Tiles tiles = TileBatches(scratch, state_, batches, staging);
-    const auto of_one_cell = FromRowsOfOneCell(scratch, state_, tiles, [&](bool is_dense) {
-      return auditor.Wants(state_, tiles.rows, is_dense);
+    const Tiles tiles = TileBatches(scratch, *hot_, batches, staging);
+    const auto of_one_cell = FromRowsOfOneCell(scratch, *hot_, tiles, [&](bool is_dense) {
+      return auditor.Wants(*hot_, tiles.rows, is_dense);
     });
     // Registers in place of tokens leave the auditor nothing to keep.
     const bool has_tokens = !of_one_cell || of_one_cell->sketches == nullptr;
-    Commit(scratch, state_, of_one_cell ? *of_one_cell : FromRows(scratch, state_, tiles),
+    Commit(scratch, *hot_, of_one_cell ? *of_one_cell : FromRows(scratch, *hot_, tiles),
            {.auditor = has_tokens ? &auditor : nullptr, .changes = changes});
   });
 }
@@ -93,75 +125,95 @@ absl::StatusOr<Absorbed> DeviceTable::Absorb(std::span<const Fragment> fragments
     }
   }
   if (options.replace != nullptr) {
-    if (absl::Status status = options.replace->Check(schema()); !status.ok()) return status;
+    HEADCOUNT_ASSIGN(absorbed.removed, CountCells(*options.replace));
   }
 
-  const std::lock_guard lock(state_.mutex);
+  const std::lock_guard lock(queue_.mutex);
   const auto absorb = [&](Scratch& scratch, const Fragment& fragment, bool ignore_limits) {
     if (fragment.cells == 0) return;
-    Updates updates = FromFragment(scratch, state_, fragment);
+    Updates updates = FromFragment(scratch, *hot_, fragment);
     updates.absolute_totals = options.absolute_totals;
-    Commit(scratch, state_, updates, {.ignore_limits = ignore_limits, .changes = changes});
+    Commit(scratch, *hot_, updates, {.ignore_limits = ignore_limits, .changes = changes});
   };
-  queue_.auditor.Forget(state_);
+  queue_.auditor.Forget(*hot_);
   const bool is_one_commit = fragments.size() == 1 && options.replace == nullptr;
   absl::Status status = Change([&](Scratch& scratch) {
     if (is_one_commit) return absorb(scratch, fragments.front(), options.ignore_limits);
-    if (options.ignore_limits) return;
-    // A dry run finds what is wrong with any fragment, and brings its labels into the account.
+    // A dry run finds what is wrong with any fragment.
     for (const Fragment& fragment : fragments) {
       Scratch trial = scratch.Nested();
-      if (fragment.cells > 0) FromFragment(trial, state_, fragment);
+      if (fragment.cells > 0) FromFragment(trial, *hot_, fragment);
     }
-    state_.Admit(BytesAsCells(state_, fragments), absorbed.written);
+    const size_t bytes = BytesAsCells(*hot_, fragments);
+    if (!options.ignore_limits) hot_->Admit(bytes, absorbed.written);
+    // The device has the memory too. From here on the change cannot stop half way.
+    scratch.NewBuffer(2 * bytes);
+    if (options.replace != nullptr) Hide(options.replace, {});
+    for (const Fragment& fragment : fragments) {
+      Insist(resources_.budget, [&] {
+        Scratch own = scratch.Nested();
+        absorb(own, fragment, true);
+      });
+    }
   });
   if (!status.ok()) return status;
-  if (is_one_commit) return absorbed;
-
-  // A change of several commits was admitted as a whole above, and cannot stop half way.
-  [&]() noexcept {
-    if (options.replace != nullptr) {
-      absorbed.removed = HEADCOUNT_BACKEND::Erase(state_, *options.replace);
-    }
-    for (const Fragment& fragment : fragments) {
-      Scratch scratch = state_.NewScratch();
-      absorb(scratch, fragment, true);
-    }
-  }();
   return absorbed;
 }
 
-absl::StatusOr<uint64_t> DeviceTable::Erase(const Selection& selection) {
-  if (absl::Status status = selection.Check(schema()); !status.ok()) return status;
-  const std::lock_guard lock(state_.mutex);
-  return Catching([&]() -> absl::StatusOr<uint64_t> {
-    const uint64_t removed = HEADCOUNT_BACKEND::Erase(state_, selection);
-    if (removed > 0) queue_.auditor.Forget(state_);
-    return removed;
+void DeviceTable::Hide(const Selection* selection, const Segments& added) {
+  if (selection != nullptr) {
+    Void(*hot_, Predicate(*selection, schema_));
+    queue_.auditor.Forget(*hot_);
+  }
+  ChangeHistory([&](History& history) {
+    if (selection != nullptr) history.AddTombstone(*selection, schema_);
+    history.Add(added);
   });
 }
 
-// Goes from the last cell to the first. Erasing only moves cells down, so none can be missed.
-absl::Status DeviceTable::Dump(const std::function<absl::Status(Fragment)>& take) {
-  return Catching([&] {
-    absl::Status status;
-    for (uint32_t end = kMaxCells; status.ok();) {
-      std::unique_lock lock(state_.mutex);
-      end = std::min(end, state_.index.count());
-      if (end == 0) break;
-      Fragment fragment;
-      {
-        Scratch scratch = state_.NewScratch();
-        fragment = PackCells(
-            scratch, schema(), LastCells(scratch, state_.index.view(), end),
-            [&](size_t d, int64_t word) { return state_.dictionaries[d]->Text(word); },
-            kFragmentBytes);
-      }
-      lock.unlock();
-      end -= fragment.cells;
-      status = take(std::move(fragment));
+absl::Status DeviceTable::Replace(const Selection* selection, const Segments& added) {
+  if (selection != nullptr) HEADCOUNT_TRY(selection->Check(schema_));
+  const std::lock_guard lock(queue_.mutex);
+  return Change([&](Scratch& /*scratch*/) { Hide(selection, added); });
+}
+
+absl::Status DeviceTable::Repack() {
+  const std::lock_guard lock(queue_.mutex);
+  queue_.auditor.Forget(*hot_);
+  return Change([&](Scratch& /*scratch*/) {
+    if (const Span expired{.end = history()->watermark}; expired.end != expired.start) {
+      Void(*hot_, Predicate({.range = expired}, schema_));
     }
-    return status;
+    HEADCOUNT_BACKEND::Repack(*hot_);
+  });
+}
+
+std::shared_ptr<const History> DeviceTable::history() const {
+  const std::lock_guard lock(history_mutex_);
+  return history_;
+}
+
+void DeviceTable::ChangeHistory(absl::FunctionRef<void(History&)> change) {
+  std::shared_ptr<const History> old;  // What only it holds is freed after the lock.
+  const std::lock_guard lock(history_mutex_);
+  auto next = std::make_shared<History>(*history_);
+  change(*next);
+  next->Tidy();
+  history_usage_ = UsageOf(*next);
+  old = std::exchange(history_, std::move(next));
+}
+
+void DeviceTable::Freeze() {
+  const std::lock_guard lock(queue_.mutex);
+  if (hot_->bytes() == 0) return;
+  queue_.auditor.Forget(*hot_);
+  queue_.device.Wait();
+  const auto frozen =
+      std::exchange(hot_, std::make_shared<HotTable>(schema_, queue_.device, resources_, account_));
+  frozen->Freeze();
+  ChangeHistory([&](History& history) {
+    history.frozen.push_back({frozen, history.epoch});
+    hot_usage_ = {};
   });
 }
 

@@ -1,19 +1,10 @@
 // The Table of a back end.
 #pragma once
 
+#include "common/fair_mutex.h"
 #include "engine/table/auditor.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
-
-// Gives what `work` returns, or the status of the Refusal that it throws.
-template <typename Work>
-auto Catching(Work work) -> decltype(work()) {
-  try {
-    return work();
-  } catch (const Refusal& refusal) {
-    return refusal.status;
-  }
-}
 
 // What the tables that change one at a time have in common.
 struct WriteQueue {
@@ -27,32 +18,54 @@ struct WriteQueue {
 
 class DeviceTable : public Table {
  public:
-  DeviceTable(const Schema& schema, WriteQueue& queue, Budget& budget)
-      : queue_(queue), state_(schema, queue.device, budget, queue.mutex) {}
+  DeviceTable(Schema schema, Engine& engine, Resources& resources, WriteQueue& queue);
   ~DeviceTable() override;
 
-  static TableState& StateOf(Table& table) { return static_cast<DeviceTable&>(table).state_; }
+  static DeviceTable& Of(Table& table) { return static_cast<DeviceTable&>(table); }
 
-  const Schema& schema() const override { return state_.schema; }
-  TableUsage usage() const override { return state_.usage(); }
+  // While it is held, no cell enters or leaves the table.
+  FairMutex& mutex() { return queue_.mutex; }
+  // Needs the mutex.
+  HotTable& hot() { return *hot_; }
+  Cache& cache() { return resources_.cache; }
+
+  const Schema& schema() const override { return schema_; }
+  TableUsage usage() const override;
   void SetMemoryLimit(uint64_t bytes) override;
   absl::Status AddInspected(std::span<const Batch> batches, Staging* staging,
                             std::vector<Fragment>* changes) override;
   absl::StatusOr<Absorbed> Absorb(std::span<const Fragment> fragments, const AbsorbOptions& options,
                                   std::vector<Fragment>* changes) override;
-  absl::StatusOr<uint64_t> Erase(const Selection& selection) override;
-  absl::Status Dump(const std::function<absl::Status(Fragment)>& take) override;
+
+  Engine& engine() const override { return engine_; }
+  std::shared_ptr<const History> history() const override;
+  void ChangeHistory(absl::FunctionRef<void(History&)> change) override;
+  void Freeze() override;
+  absl::Status Repack() override;
+  absl::Status Replace(const Selection* selection, const Segments& added) override;
+  absl::StatusOr<Segments> WriteSegments(ExtractQuery query,
+                                         const SegmentOptions& options) override;
+  absl::StatusOr<std::shared_ptr<const Segment>> OpenSegment(SegmentPlace place) override;
 
  private:
-  // Runs a change. If it is refused, takes back its labels, and tries once more if room was freed.
+
+  // These need the mutex.
+  // Runs a change. If it is refused, tries once more if room could be freed.
   absl::Status Change(absl::FunctionRef<void(Scratch&)> change);
+  void Hide(const Selection* selection, const Segments& added);
+  void NoteHotUsage();
 
+  const Schema schema_;
+  Engine& engine_;
+  Resources& resources_;
   WriteQueue& queue_;
-  TableState state_;
-};
+  const std::shared_ptr<Account> account_ = std::make_shared<Account>();
+  std::shared_ptr<HotTable> hot_;
 
-// How much of a table goes into one fragment of a dump or an extract.
-inline constexpr uint32_t kFragmentCells = 1U << 16;
-inline constexpr size_t kFragmentBytes = size_t{8} << 20;
+  mutable std::mutex history_mutex_;
+  std::shared_ptr<const History> history_ = std::make_shared<History>();
+  TableUsage history_usage_;
+  TableUsage hot_usage_;
+};
 
 }  // namespace headcount::HEADCOUNT_BACKEND

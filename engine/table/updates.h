@@ -4,12 +4,12 @@
 #include <optional>
 
 #include "absl/functional/function_ref.h"
-#include "engine/table/state.h"
+#include "engine/table/hot_table.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 
-// What is about to be added to each of some distinct cells. Building it changes nothing but the
-// table's dictionaries.
+// What is about to be added to each of some distinct cells. Building it changes nothing, but leaves
+// its new labels pending in the table's dictionary.
 struct Updates {
   uint32_t count = 0;
   const uint32_t* cells = nullptr;
@@ -53,7 +53,7 @@ struct Tiles {
   enum ColumnOf : int { kKeys, kTimes, kValues, kLabels };
 
   const Part* parts;
-  // A string label's `data` points to the uint32_t dictionary number of each of its entries.
+  // A string label's `data` points to the dictionary's word for each of its entries.
   const Column* columns;
   uint32_t part_count;
   uint32_t columns_per_part;
@@ -104,21 +104,21 @@ HEADCOUNT_DEVICE bool HasKey(const Tiles::Tile& tile, size_t i) {
           LoadInt<uint32_t>(keys.offsets, row) != LoadInt<uint32_t>(keys.offsets, row + 1));
 }
 
-// Interns the batches' labels. None may be empty.
-Tiles TileBatches(Scratch& scratch, TableState& state, std::span<const Batch> batches,
+// None of the batches may be empty.
+Tiles TileBatches(Scratch& scratch, HotTable& hot, std::span<const Batch> batches,
                   Staging* staging);
 
 // Any rows: resolves each to its cell, sorts by cell and reduces by key.
-Updates FromRows(Scratch& scratch, const TableState& state, const Tiles& tiles);
+Updates FromRows(Scratch& scratch, const HotTable& hot, const Tiles& tiles);
 
 // Many rows that all go to one cell, with no per-row state. Nothing if they do not, or if the rows
 // are few, or if the cell is or turns dense and `keep_tokens` says that all its tokens are wanted.
-std::optional<Updates> FromRowsOfOneCell(Scratch& scratch, const TableState& state,
+std::optional<Updates> FromRowsOfOneCell(Scratch& scratch, const HotTable& hot,
                                          const Tiles& tiles,
                                          absl::FunctionRef<bool(bool is_dense)> keep_tokens);
 
-// Interns the fragment's labels. The fragment must outlive the result.
-Updates FromFragment(Scratch& scratch, TableState& state, const Fragment& fragment);
+// The fragment must outlive the result.
+Updates FromFragment(Scratch& scratch, HotTable& hot, const Fragment& fragment);
 
 // Cells and their keys, to be written as a fragment.
 struct CellList {
@@ -127,11 +127,9 @@ struct CellList {
   Permutation key_rows;
   uint32_t count;
 };
-using LabelText = absl::FunctionRef<std::string_view(size_t dimension, int64_t word)>;
 
-// Takes cells from the front, at least one, until their sketches reach `max_bytes`.
-Fragment PackCells(Scratch& scratch, const Schema& schema, CellList list, LabelText text,
-                   size_t max_bytes);
+// Takes cells from the front, at least one, until their sketches and labels reach `max_bytes`.
+Fragment PackCells(Scratch& scratch, const Schema& schema, CellList list, size_t max_bytes);
 
 class Auditor;
 
@@ -141,8 +139,13 @@ struct CommitOptions {
   std::vector<Fragment>* changes = nullptr;
 };
 
+// For the steps of a change that has begun to take effect, and so cannot be refused. `step` must
+// change nothing if it throws. The caller has made sure that the device has the memory, so that only
+// a query or the cache can have taken it since, and those give it back.
+void Insist(Budget& budget, absl::FunctionRef<void()> step);
+
 // Works out exactly what the updates need, throws Refusal if that does not fit, and applies them.
-void Commit(Scratch& scratch, TableState& state, const Updates& updates,
+void Commit(Scratch& scratch, HotTable& hot, const Updates& updates,
             const CommitOptions& options);
 
 }  // namespace headcount::HEADCOUNT_BACKEND

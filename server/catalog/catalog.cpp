@@ -7,7 +7,6 @@
 namespace headcount::server {
 namespace {
 
-constexpr int kItemsPerRecord = 4096;
 // The log tries again five times a second.
 constexpr std::chrono::seconds kRoomPatience(2);
 
@@ -24,19 +23,19 @@ absl::Status CheckIsWhole(const internal::Membership& membership, uint64_t store
                membership.roster_size());
 }
 
-absl::StatusOr<Absorbed> ApplyToCells(Table& table, const internal::Record& record,
-                                      std::span<const Fragment> cells, bool is_replay,
-                                      std::vector<Fragment>* changes) {
-  HEADCOUNT_ASSIGN(const Selection erased, FromProto(record.erase(), 0, 0));
-  if (cells.empty()) {
-    HEADCOUNT_ASSIGN(const uint64_t removed, table.Erase(erased));
-    return Absorbed{.removed = removed};
+absl::Status ApplyToCells(Table& table, const internal::Record& record, const Cargo& cargo,
+                          bool is_replay, std::vector<Fragment>* changes) {
+  if (record.has_erase() || !cargo.segments.empty()) {
+    HEADCOUNT_ASSIGN(const Selection erased, FromProto(record.erase(), 0, 0));
+    HEADCOUNT_TRY(table.Replace(record.has_erase() ? &erased : nullptr, cargo.segments));
   }
-  return table.Absorb(cells,
-                      {.absolute_totals = is_replay,
-                       .ignore_limits = is_replay,
-                       .replace = record.has_erase() ? &erased : nullptr},
-                      changes);
+  if (cargo.fragments.empty()) return absl::OkStatus();
+  // Only release 0.1.0 wrote both in one record, so a refusal here leaves nothing half done.
+  if (!is_replay) return table.Absorb(cargo.fragments, {}, changes).status();
+  for (const Fragment& fragment : cargo.fragments) {
+    HEADCOUNT_TRY(table.Absorb({&fragment, 1}, {.absolute_totals = true, .ignore_limits = true}, nullptr).status());
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -46,18 +45,67 @@ absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(Engine& engine, const Clo
   std::unique_ptr<Catalog> catalog(new Catalog(engine, clock));
   catalog->store_ = NewId();
   if (directory == nullptr) return catalog;
+  const std::shared_ptr<Directory> shared = std::move(directory);
+  HEADCOUNT_ASSIGN(catalog->files_, SegmentFiles::Open(shared));
   internal::Membership membership;
-  const auto replay = [&](const Entry& entry) {
-    internal::Record record;
-    if (!record.ParseFromString(entry.record)) return absl::DataLossError("a record is unreadable");
+  HeldFiles held;
+  const auto replay = [&](Entry entry) -> absl::Status {
+    HEADCOUNT_ASSIGN(const internal::Record record, catalog->Replay(std::move(entry), held));
     if (record.has_membership()) membership = record.membership();
-    absl::Status status = catalog->Apply(record, entry.fragments, true, nullptr);
-    return absl::IsNotFound(status) ? absl::DataLossError("a record names no counter") : status;
+    return absl::OkStatus();
   };
   const auto accept = [&](uint64_t store) { return CheckIsWhole(membership, store); };
-  HEADCOUNT_ASSIGN(catalog->log_, Log::Open(std::move(directory), {replay, accept}));
+  HEADCOUNT_ASSIGN(catalog->log_, Log::Open(shared, {replay, accept}));
+  catalog->log_->Hold(held);
   catalog->store_ = catalog->log_->inventory().store;
+  if (catalog->log_->inventory().format < kStoreFormat) catalog->NoteRemovals();
   return catalog;
+}
+
+absl::StatusOr<Catalog::Inspected> Catalog::Inspect(Engine& engine, const Clock& clock,
+                                                    std::unique_ptr<Directory> directory) {
+  Inspected found{std::unique_ptr<Catalog>(new Catalog(engine, clock))};
+  const std::shared_ptr<Directory> shared = std::move(directory);
+  HEADCOUNT_ASSIGN(found.catalog->files_, SegmentFiles::Open(shared));
+  HeldFiles held;
+  const auto replay = [&](Entry entry) -> absl::Status {
+    HEADCOUNT_ASSIGN(const internal::Record record, found.catalog->Replay(std::move(entry), held));
+    if (record.has_membership()) found.membership = record.membership();
+    if (record.has_change_number()) found.change_number = record.change_number();
+    return absl::OkStatus();
+  };
+  const auto accept = [](uint64_t /*store*/) { return absl::OkStatus(); };
+  HEADCOUNT_ASSIGN(found.inventory, ReadStore(*shared, {replay, accept}));
+  found.catalog->store_ = found.inventory.store;
+  return found;
+}
+
+absl::StatusOr<internal::Record> Catalog::Replay(Entry entry, HeldFiles& held) {
+  internal::Record record;
+  if (!record.ParseFromString(entry.record)) return absl::DataLossError("a record is unreadable");
+  Cargo cargo{std::move(entry.fragments)};
+  const auto apply = [&]() -> absl::Status {
+    for (const internal::StoredSegment& stored : record.segments()) {
+      if (cargo.table == nullptr) {
+        HEADCOUNT_ASSIGN(const auto counter, CounterOf(record));
+        cargo.table = counter->table;
+      }
+      const auto open = [&]() -> absl::StatusOr<std::shared_ptr<const Segment>> {
+        HEADCOUNT_ASSIGN(const auto file, files_->Find(stored.file()));
+        held.push_back(file);
+        return cargo.table->OpenSegment({file, stored.offset(), stored.bytes(), stored.checksum()});
+      };
+      const auto segment = open();
+      // The damage is that file's, and not the log's.
+      if (!segment.ok()) return absl::FailedPreconditionError(segment.status().message());
+      cargo.segments.push_back(*segment);
+    }
+    return Apply(record, cargo, true, nullptr);
+  };
+  const absl::Status status = apply();
+  if (absl::IsNotFound(status)) return absl::DataLossError("a record names no counter");
+  HEADCOUNT_TRY(status);
+  return record;
 }
 
 absl::StatusOr<std::shared_ptr<Counter>> Catalog::Find(std::string_view name,
@@ -128,20 +176,27 @@ absl::Status Catalog::DiskProblem() const {
                Message(problem));
 }
 
-absl::Status Catalog::Commit(internal::Record& record, std::span<const Fragment> cells) {
+absl::Status Catalog::Commit(internal::Record& record, const Cargo& cargo) {
   std::vector<Fragment> changes;
-  HEADCOUNT_TRY(Apply(record, cells, false, log_ != nullptr ? &changes : nullptr));
-  // An expiry that found nothing to remove leaves nothing to replay.
-  const bool is_empty = record.ByteSizeLong() == Naming(record.incarnation()).ByteSizeLong();
-  if (log_ != nullptr && !(is_empty && changes.empty())) {
+  HEADCOUNT_TRY(Apply(record, cargo, false, log_ != nullptr ? &changes : nullptr));
+  if (log_ == nullptr) return absl::OkStatus();
+  HeldFiles held;
+  for (const auto& segment : cargo.segments) StoreSegment(*segment, record, held);
+  log_->Hold(held);
+  // A sweep that found no producer to forget leaves nothing to replay.
+  if (record.ByteSizeLong() > Naming(record.incarnation()).ByteSizeLong() || !changes.empty()) {
     log_->Append(Entry{record.SerializeAsString(), std::move(changes)}, nullptr);
   }
   return absl::OkStatus();
 }
 
-void Catalog::CommitBatches(internal::Record& record, std::vector<Fragment> changes,
+absl::Status Catalog::ApplyUnlogged(const internal::Record& record, const Cargo& cargo) {
+  return Apply(record, cargo, false, nullptr);
+}
+
+void Catalog::CommitBatches(const internal::Record& record, std::vector<Fragment> changes,
                             Log::Committed committed) {
-  // It has only positions, for a counter that its maker found under the order.
+  // It has only positions and perhaps a freeze, for a counter that its maker found under the order.
   if (!Apply(record, {}, false, nullptr).ok()) std::abort();
   if (log_ == nullptr) return committed(true);
   log_->Append(Entry{record.SerializeAsString(), std::move(changes)}, std::move(committed));
@@ -162,29 +217,29 @@ absl::Status Catalog::AwaitDurable(const Interrupted& interrupted) {
   return is_durable.get() ? absl::OkStatus() : absl::UnavailableError("the server is stopping");
 }
 
-absl::Status Catalog::Apply(internal::Record& record, std::span<const Fragment> cells,
-                            bool is_replay, std::vector<Fragment>* changes) {
+absl::Status Catalog::Apply(const internal::Record& record, const Cargo& cargo, bool is_replay,
+                            std::vector<Fragment>* changes) {
   std::shared_ptr<Counter> counter;
   if (record.has_counter() || record.incarnation() != 0) {
-    HEADCOUNT_ASSIGN(counter, CounterOf(record));
-  } else if (record.has_erase() || record.drop() || !record.producers().empty() || !cells.empty()) {
+    HEADCOUNT_ASSIGN(counter, CounterOf(record, cargo.table));
+    HEADCOUNT_TRY(ApplyToCells(*counter->table, record, cargo, is_replay, changes));
+  } else if (record.has_erase() || record.drop() || !record.producers().empty() ||
+             !cargo.fragments.empty()) {
     return absl::NotFoundError("the record names no counter");
-  }
-  if (record.has_erase() || !cells.empty()) {
-    HEADCOUNT_ASSIGN(const Absorbed absorbed,
-                     ApplyToCells(*counter->table, record, cells, is_replay, changes));
-    if (absorbed.removed == 0 && !is_replay) record.clear_erase();
-    if (!record.replies().empty() && !is_replay) {
-      v1::ChangeResponse& reply = *record.mutable_replies(0)->mutable_cells();
-      reply.set_cells_written(absorbed.written);
-      reply.set_cells_removed(absorbed.removed);
-    }
   }
 
   // Nothing below can fail.
   if (record.has_counter()) ApplySettings(counter, record.counter());
   for (const auto& producer : record.producers()) ApplyProducer(*counter, producer);
+  if (record.freeze()) {
+    for (const auto& frozen : counter != nullptr ? std::vector{counter} : counters()) {
+      frozen->has_removals = false;
+      frozen->table->Freeze();
+    }
+  }
+  if (record.has_erase()) counter->has_removals = true;
   if (record.has_erase() || record.drop()) has_removals_ = true;
+  adopted_.insert(adopted_.end(), record.adopted().begin(), record.adopted().end());
   const std::lock_guard lock(mutex_);
   if (record.drop()) {
     counter->is_dropped = true;
@@ -199,21 +254,28 @@ absl::Status Catalog::Apply(internal::Record& record, std::span<const Fragment> 
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Counter>> Catalog::CounterOf(const internal::Record& record) const {
+absl::StatusOr<std::shared_ptr<Counter>> Catalog::CounterOf(const internal::Record& record, std::shared_ptr<Table> table) const {
   if (!record.has_counter()) return Find(record.incarnation());
   const v1::Counter& given = record.counter().counter();
   if (auto found = Find(given.incarnation()); found.ok()) return found;
-  HEADCOUNT_ASSIGN(const Schema schema, FromProto(given.schema()));
-  HEADCOUNT_ASSIGN(auto table, engine_.NewTable(schema));
+  if (table == nullptr) {
+    HEADCOUNT_ASSIGN(const Schema schema, FromProto(given.schema()));
+    HEADCOUNT_ASSIGN(table, engine_.NewTable(schema));
+  }
   return std::shared_ptr<Counter>(new Counter{given.name(), given.incarnation(), std::move(table)});
 }
 
 void Catalog::ApplySettings(const std::shared_ptr<Counter>& counter,
                             const internal::StoredCounter& stored) {
   const v1::Counter& given = stored.counter();
-  if (stored.has_expired_before()) counter->watermark = stored.expired_before();
+  if (stored.has_expired_before() && stored.expired_before() != counter->watermark) {
+    if (counter->table->usage().cells > 0) has_removals_ = counter->has_removals = true;
+    counter->watermark = stored.expired_before();
+    counter->table->ChangeHistory([&](History& history) { history.watermark = counter->watermark; });
+  }
   counter->retain_seconds = given.retain_seconds();
   counter->memory_limit = given.memory_limit();
+  counter->disk_limit = given.has_disk_limit() ? given.disk_limit() : given.memory_limit();
   counter->table->SetMemoryLimit(given.memory_limit());
   const std::lock_guard lock(mutex_);
   by_name_[counter->name] = by_incarnation_[counter->incarnation] = counter;
@@ -245,21 +307,9 @@ void Catalog::ApplyProducer(Counter& counter, const internal::StoredProducer& st
 
 std::vector<internal::Record> Catalog::Records() const {
   std::vector<internal::Record> records;
-  for (const auto& counter : counters()) {
-    *records.emplace_back(Naming(counter->incarnation)).mutable_counter() = Stored(*counter);
-    for (const auto& [id, producer] : counter->producers) {
-      if (records.back().producers_size() == kItemsPerRecord) {
-        records.push_back(Naming(counter->incarnation));
-      }
-      internal::StoredProducer& stored = *records.back().add_producers();
-      StoreProgress(id, producer, stored);
-      stored.set_name(producer.name);
-      stored.set_input(producer.input);
-      stored.set_temporary(producer.is_temporary);
-    }
-  }
+  for (const auto& counter : counters()) AppendRecords(*counter, records);
   const std::shared_lock lock(mutex_);
-  records.emplace_back();
+  records.emplace_back().mutable_adopted()->Add(adopted_.begin(), adopted_.end());
   for (const auto& [time, reply] : replies_) {
     if (records.back().replies_size() == kItemsPerRecord) records.emplace_back();
     *records.back().add_replies() = reply;
@@ -275,53 +325,6 @@ void Catalog::ForgetRepliesBefore(int64_t time) {
     if (found != replies_by_key_.end() && found->second == &old->second) {
       replies_by_key_.erase(found);
     }
-  }
-}
-
-internal::Record Naming(uint64_t incarnation) {
-  internal::Record record;
-  record.set_incarnation(incarnation);
-  return record;
-}
-
-internal::StoredCounter Stored(const Counter& counter) {
-  internal::StoredCounter stored;
-  v1::Counter& to = *stored.mutable_counter();
-  to.set_name(counter.name);
-  *to.mutable_schema() = ToProto(counter.schema());
-  to.set_retain_seconds(counter.retain_seconds);
-  to.set_memory_limit(counter.memory_limit);
-  to.set_incarnation(counter.incarnation);
-  if (counter.watermark != Span().start) stored.set_expired_before(counter.watermark);
-  return stored;
-}
-
-void StoreProgress(uint64_t id, const Producer& producer, internal::StoredProducer& to) {
-  to.set_id(id);
-  to.set_last_used(producer.last_used);
-  to.set_skipped_expired(producer.skipped.expired);
-  to.set_skipped_future(producer.skipped.future);
-  AddRanges(producer.applied.Within(), *to.mutable_applied());
-  if (!producer.has_checksums) return;
-  to.mutable_checksums()->Add(producer.checksums.begin(), producer.checksums.end());
-}
-
-v1::Counter Describe(const Counter& counter) {
-  v1::Counter described = Stored(counter).counter();
-  const TableUsage usage = counter.table->usage();
-  described.mutable_usage()->set_sparse_cells(usage.cells - usage.dense_cells);
-  described.mutable_usage()->set_dense_cells(usage.dense_cells);
-  described.mutable_usage()->set_bytes(usage.bytes);
-  described.mutable_usage()->set_producers(counter.producer_count);
-  return described;
-}
-
-void AddRanges(const std::vector<Positions>& ranges,
-               google::protobuf::RepeatedPtrField<v1::Range>& to) {
-  for (const Positions& range : ranges) {
-    v1::Range& added = *to.Add();
-    added.set_first(range.first);
-    added.set_end(range.end);
   }
 }
 

@@ -6,8 +6,7 @@
 #include <shared_mutex>
 
 #include "common/fair_mutex.h"
-#include "headcount/internal/store.pb.h"
-#include "server/catalog/counter.h"
+#include "server/catalog/records.h"
 #include "server/storage/log.h"
 
 namespace headcount::server {
@@ -22,15 +21,34 @@ inline Interrupted Until(std::stop_token stop) {
   };
 }
 
+// What a record brings beside itself.
+struct Cargo {
+  std::vector<Fragment> fragments;
+  Segments segments;
+  // For a counter that the record creates, if its table had to be made beforehand.
+  std::shared_ptr<Table> table;
+};
+
 class Catalog {
  public:
   // With no directory, nothing is kept.
   static absl::StatusOr<std::unique_ptr<Catalog>> Open(Engine& engine, const Clock& clock,
                                                        std::unique_ptr<Directory> directory);
 
+  // A stopped store as it is, even one replica of a 0.1.0 set. It takes no changes.
+  struct Inspected {
+    std::unique_ptr<Catalog> catalog;
+    Inventory inventory;
+    internal::Membership membership;
+    uint64_t change_number = 0;
+  };
+  static absl::StatusOr<Inspected> Inspect(Engine& engine, const Clock& clock,
+                                           std::unique_ptr<Directory> directory);
+
   Engine& engine() const { return engine_; }
   const Clock& clock() const { return clock_; }
   Log* log() const { return log_.get(); }
+  SegmentFiles* files() const { return files_.get(); }
   uint64_t store() const { return store_; }
 
   // An incarnation of 0 matches any.
@@ -57,11 +75,13 @@ class Catalog {
 
   // Held from the first look at what a record depends on until it is committed.
   FairMutex& order() { return order_; }
-  // Needs the order. Applies the record and adds `cells` to its counter, or else changes nothing.
-  // The record's reply is told what became of cells.
-  absl::Status Commit(internal::Record& record, std::span<const Fragment> cells = {});
+  // Needs the order. Applies the record with its cargo, or else changes nothing. Segments must be on
+  // disk already.
+  absl::Status Commit(internal::Record& record, const Cargo& cargo = {});
+  // The same, but nothing is logged, so that it lasts only if a snapshot follows.
+  absl::Status ApplyUnlogged(const internal::Record& record, const Cargo& cargo);
   // The same for the record of some batches, which have made these `changes` to the table.
-  void CommitBatches(internal::Record& record, std::vector<Fragment> changes,
+  void CommitBatches(const internal::Record& record, std::vector<Fragment> changes,
                      Log::Committed committed);
   // Waits until all that has been committed is on disk. The order must not be held.
   absl::Status AwaitDurable(const Interrupted& interrupted);
@@ -69,8 +89,11 @@ class Catalog {
   // Needs the order. Records that rebuild everything but the cells.
   std::vector<internal::Record> Records() const;
   void ForgetRepliesBefore(int64_t time);
+  // Needs the order.
+  const std::vector<internal::AdoptedStore>& adopted() const { return adopted_; }
 
-  // Whether cells have been removed since the last call.
+  // Whether, since the last call, something has become garbage that only a snapshot can free.
+  void NoteRemovals() { has_removals_ = true; }
   bool TakeRemovals() { return has_removals_.exchange(false); }
 
  private:
@@ -80,10 +103,13 @@ class Catalog {
 
   // What a record does, when it is new and when it is replayed. The log's cells have absolute
   // totals and cannot be refused. A new record appends such cells to `changes`.
-  absl::Status Apply(internal::Record& record, std::span<const Fragment> cells, bool is_replay,
+  absl::Status Apply(const internal::Record& record, const Cargo& cargo, bool is_replay,
                      std::vector<Fragment>* changes);
+  // Opens the segments that the entry names, and adds their files to `held`.
+  absl::StatusOr<internal::Record> Replay(Entry entry, HeldFiles& held);
   // One that the record creates is not yet known to others.
-  absl::StatusOr<std::shared_ptr<Counter>> CounterOf(const internal::Record& record) const;
+  absl::StatusOr<std::shared_ptr<Counter>> CounterOf(const internal::Record& record,
+                                                     std::shared_ptr<Table> table = nullptr) const;
   void ApplySettings(const std::shared_ptr<Counter>& counter,
                      const internal::StoredCounter& stored);
   void ApplyProducer(Counter& counter, const internal::StoredProducer& stored);
@@ -103,17 +129,10 @@ class Catalog {
   std::multimap<int64_t, internal::Reply> replies_;  // By time.
   absl::flat_hash_map<std::string, const internal::Reply*> replies_by_key_;
 
+  std::vector<internal::AdoptedStore> adopted_;
+
+  std::unique_ptr<SegmentFiles> files_;
   std::unique_ptr<Log> log_;
 };
-
-// A record about a counter, which says nothing yet.
-internal::Record Naming(uint64_t incarnation);
-// With its usage.
-v1::Counter Describe(const Counter& counter);
-internal::StoredCounter Stored(const Counter& counter);
-// All of a producer that batches change.
-void StoreProgress(uint64_t id, const Producer& producer, internal::StoredProducer& to);
-void AddRanges(const std::vector<Positions>& ranges,
-               google::protobuf::RepeatedPtrField<v1::Range>& to);
 
 }  // namespace headcount::server

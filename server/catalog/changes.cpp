@@ -38,23 +38,24 @@ class Changer {
  public:
   Changer(Catalog& catalog, const Change& change) : catalog_(catalog), change_(change) {}
 
-  absl::StatusOr<internal::Reply> Run() {
+  absl::StatusOr<internal::Reply> Run(Compactor& compactor, const Interrupted& interrupted) {
     std::unique_lock room(catalog_.room_mutex(), std::defer_lock);
     if (absl::Status writable = catalog_.Writable(); !writable.ok()) {
       if (!change_.has_drop() && !change_.has_erase() && !change_.has_alter()) return writable;
       room.lock();
       HEADCOUNT_TRY(catalog_.BeginFreeingRoom());
     }
-    // Reading a merge's sources can take long, and ingest goes on meanwhile.
+    // Reading cells can take long, and ingest goes on meanwhile.
     std::optional<MergePlan> plan;
     if (change_.has_merge()) {
-      HEADCOUNT_ASSIGN(plan, PlanMerge(catalog_, change_.merge(), now_));
+      HEADCOUNT_ASSIGN(plan, PlanMerge(catalog_, compactor, change_.merge(), now_, interrupted));
     }
+    if (change_.has_erase()) HEADCOUNT_TRY(Delete(change_.erase()));
     const std::lock_guard lock(catalog_.order());
     HEADCOUNT_TRY(plan ? Merge(*plan) : Dispatch());
     reply_.set_key(ReplyKey(change_));
     reply_.set_time(now_);
-    HEADCOUNT_TRY(catalog_.Commit(record_, cells_));
+    HEADCOUNT_TRY(catalog_.Commit(record_, cargo_));
     return reply_;
   }
 
@@ -69,7 +70,7 @@ class Changer {
         record_.set_drop(true);
         return Touch(change_.drop().name(), change_.drop().incarnation());
       case Change::kErase:
-        return Delete(change_.erase());
+        return absl::OkStatus();
       case Change::kImportSketch:
         return Import(change_.import_sketch());
       default:
@@ -120,6 +121,7 @@ class Changer {
     HEADCOUNT_TRY(Found(request.name(), schema));
     settings().set_retain_seconds(request.retain_seconds());
     settings().set_memory_limit(request.memory_limit());
+    settings().set_disk_limit(request.has_disk_limit() ? request.disk_limit() : request.memory_limit());
     AdvanceWatermark(RetainedFrom(schema, request.retain_seconds(), now_), record_);
     *reply_.mutable_counter() = settings();
     return absl::OkStatus();
@@ -136,7 +138,13 @@ class Changer {
       }
       settings().set_retain_seconds(request.retain_seconds());
     }
-    if (request.has_memory_limit()) settings().set_memory_limit(request.memory_limit());
+    if (request.has_memory_limit()) {
+      settings().set_memory_limit(request.memory_limit());
+      if (counter_->disk_limit != 0 && counter_->disk_limit == counter_->memory_limit) {
+        settings().set_disk_limit(request.memory_limit());
+      }
+    }
+    if (request.has_disk_limit()) settings().set_disk_limit(request.disk_limit());
     *reply_.mutable_counter() = settings();
     *reply_.mutable_counter()->mutable_usage() = Describe(*counter_).usage();
     return absl::OkStatus();
@@ -149,20 +157,24 @@ class Changer {
     if (selection.where.empty() && selection.range == Span()) {
       return Invalid("selection: a delete needs one; to remove everything, drop the counter");
     }
-    *record_.mutable_erase() = ToProto(selection);
+    HEADCOUNT_ASSIGN(const uint64_t cells, counter_->table->CountCells(selection));
+    reply_.mutable_cells()->set_cells_removed(cells);
+    if (cells > 0) *record_.mutable_erase() = ToProto(selection);
     return absl::OkStatus();
   }
 
   absl::Status Merge(MergePlan& plan) {
     const v1::MergeRequest& request = change_.merge();
-    HEADCOUNT_TRY(plan.creates_target ? Found(request.target(), plan.target_schema)
-                                      : Touch(request.target(), 0));
-    if (request.replace() && !request.allow_shrink() && !plan.creates_target) {
-      HEADCOUNT_TRY(CheckNoWindowShrinks(catalog_.engine(), *counter_, plan));
+    HEADCOUNT_TRY(plan.target == nullptr ? Found(request.target(), plan.cargo.table->schema())
+                                         : Touch(request.target(), 0));
+    if (plan.target != nullptr && plan.target->writes != plan.checked_writes) {
+      HEADCOUNT_TRY(CheckNoWindowShrinks(catalog_.engine(), plan));
     }
     if (request.replace()) *record_.mutable_erase() = ToProto(plan.selection);
+    reply_.mutable_cells()->set_cells_written(plan.cells_written);
+    reply_.mutable_cells()->set_cells_removed(plan.cells_removed);
     reply_.mutable_cells()->set_windows_skipped(plan.windows_skipped);
-    cells_ = std::move(plan.fragments);
+    cargo_ = std::move(plan.cargo);
     return absl::OkStatus();
   }
 
@@ -185,7 +197,7 @@ class Changer {
       word = dimension.type == LabelType::kInt ? kNullInt : 0;
       if (const auto* number = std::get_if<int64_t>(&label)) word = *number;
       if (const auto* text = std::get_if<std::string>(&label)) {
-        fragment.labels[d] = {*text};
+        fragment.labels[d].Add(*text);
         word = 1;
       }
     }
@@ -199,7 +211,8 @@ class Changer {
       fragment.columns().key(0, schema.dimensions.size()) =
           FloorDivide(time, schema.window_seconds) * schema.window_seconds;
     }
-    cells_.push_back(std::move(fragment));
+    reply_.mutable_cells()->set_cells_written(fragment.cells);
+    cargo_.fragments.push_back(std::move(fragment));
     return absl::OkStatus();
   }
 
@@ -208,7 +221,7 @@ class Changer {
   const int64_t now_ = catalog_.clock().Now();
   std::shared_ptr<Counter> counter_;
   internal::Record record_;
-  std::vector<Fragment> cells_;
+  Cargo cargo_;
   internal::Reply& reply_ = *record_.add_replies();
 };
 
@@ -222,11 +235,36 @@ absl::StatusOr<internal::Reply> Changes::Submit(const Change& change,
   std::unique_lock lock(mutex_);
   std::optional<internal::Reply> reply = catalog_.FindReply(ReplyKey(change));
   if (!reply) {
-    HEADCOUNT_ASSIGN(reply, Changer(catalog_, change).Run());
+    // An import goes to the hot table, as a batch does.
+    const auto imported = catalog_.Find(change.import_sketch().counter());
+    if (imported.ok()) HEADCOUNT_TRY(flusher_.Admit(*imported));
+    absl::StatusOr<internal::Reply> tried = Changer(catalog_, change).Run(compactor_, interrupted);
+    if (imported.ok() && absl::IsResourceExhausted(tried.status()) &&
+        flusher_.MakeRoom(*imported).value_or(false)) {
+      tried = Changer(catalog_, change).Run(compactor_, interrupted);
+    }
+    HEADCOUNT_ASSIGN(reply, std::move(tried));
   }
   lock.unlock();  // So that many share one sync.
   HEADCOUNT_TRY(catalog_.AwaitDurable(interrupted));
   return *std::move(reply);
+}
+
+absl::StatusOr<v1::Counter> Changes::Compact(const v1::CompactRequest& request,
+                                             const Interrupted& interrupted) {
+  HEADCOUNT_ASSIGN(const auto counter, catalog_.Find(request.name(), request.incarnation()));
+  HEADCOUNT_TRY(catalog_.Writable());
+  if (counter->retain_seconds != 0) {
+    const std::lock_guard lock(catalog_.order());
+    if (counter->is_dropped) return absl::NotFoundError("the counter was dropped");
+    internal::Record record = Naming(counter->incarnation);
+    *record.mutable_counter() = Stored(*counter);
+    AdvanceWatermark(RetainedFrom(counter->schema(), counter->retain_seconds, catalog_.clock().Now()),
+                     record);
+    HEADCOUNT_TRY(catalog_.Commit(record));
+  }
+  HEADCOUNT_TRY(flusher_.CompactFully(counter, interrupted));
+  return Describe(*counter);
 }
 
 }  // namespace headcount::server

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "common/checksums.h"
 #include "engine/engine.h"
+#include "engine/segment/compaction.h"
 #include "server/limits.h"
 
 namespace headcount::server {
@@ -53,7 +54,13 @@ struct Counter {
   // Earlier windows are removed, and take no more rows. It only advances.
   std::atomic<int64_t> watermark = Span().start;
   std::atomic<uint64_t> memory_limit = 0;
+  std::atomic<uint64_t> disk_limit = 0;
   std::atomic<uint64_t> producer_count = 0;
+  // When a batch last changed its cells, by the monotonic clock, and how often that has happened.
+  std::atomic<Clock::Duration> last_written{};
+  std::atomic<uint64_t> writes = 0;
+  // Whether cells have been deleted or have expired since its hot table was last cleared of them.
+  std::atomic<bool> has_removals = false;
 
   // These need the catalog's order.
   bool is_dropped = false;
@@ -61,6 +68,8 @@ struct Counter {
   absl::btree_map<std::string, uint64_t> producer_ids;
 
   const Schema& schema() const { return table->schema(); }
+
+  int64_t partition_seconds() const { return PartitionSeconds(schema(), retain_seconds); }
 
   // Queries see the windows from here on, none of which has lost anything.
   int64_t VisibleFrom(int64_t now) const {

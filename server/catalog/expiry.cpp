@@ -85,9 +85,9 @@ absl::Status Expiry::ExpireWindows(const Counter& counter) {
 
 void AdvanceWatermark(int64_t time, internal::Record& record) {
   internal::StoredCounter& stored = *record.mutable_counter();
-  if (time <= (stored.has_expired_before() ? stored.expired_before() : Span().start)) return;
-  stored.set_expired_before(time);
-  record.mutable_erase()->mutable_end()->set_seconds(time);
+  if (time > (stored.has_expired_before() ? stored.expired_before() : Span().start)) {
+    stored.set_expired_before(time);
+  }
 }
 
 }  // namespace headcount::server

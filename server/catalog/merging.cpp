@@ -1,7 +1,7 @@
 #include "server/catalog/merging.h"
 
+#include "common/host.h"
 #include "common/status.h"
-#include "server/catalog/windows.h"
 #include "server/convert.h"
 
 namespace headcount::server {
@@ -25,10 +25,35 @@ absl::Status CheckSource(const Counter& source, const Schema& target) {
   return absl::OkStatus();
 }
 
+// The new segments already count in memory. What they replace is taken to be of average size.
+absl::Status CheckRoom(const Catalog& catalog, const MergePlan& plan) {
+  uint64_t added = 0;
+  for (const auto& segment : plan.cargo.segments) added += segment->place.bytes;
+  if (added == 0) return absl::OkStatus();
+  const TableUsage usage = plan.cargo.table->usage();
+  const double share = static_cast<double>(plan.cells_removed) /
+                       static_cast<double>(std::max<uint64_t>({usage.cells, plan.cells_removed, 1}));
+  const auto replaced = [&](uint64_t bytes) {
+    return static_cast<uint64_t>(std::ceil(share * static_cast<double>(bytes)));
+  };
+  if (catalog.files() != nullptr) {
+    if (plan.target == nullptr || plan.target->disk_limit == 0) return absl::OkStatus();
+    const uint64_t kept = usage.disk_bytes - replaced(usage.disk_bytes);
+    return kept + added > plan.target->disk_limit ? DiskLimitReached(*plan.target) : absl::OkStatus();
+  }
+  const uint64_t freed = replaced(usage.hot_bytes + usage.frozen_bytes + usage.resident_bytes);
+  const Budget& budget = catalog.engine().budget();
+  if (budget.state() > budget.state_limit() + freed) return MemoryIsFull("the server's", budget.limit());
+  const uint64_t limit = plan.target != nullptr ? plan.target->memory_limit.load() : 0;
+  if (limit > 0 && usage.bytes > limit + freed) return MemoryIsFull("the counter's", limit);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
-absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeRequest& request,
-                                    int64_t now) {
+absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor,
+                                    const v1::MergeRequest& request, int64_t now,
+                                    const Interrupted& interrupted) {
   const auto& incarnations = request.source_incarnations();
   if (request.sources().empty()) return Invalid("sources: name at least one counter");
   if (!incarnations.empty() && incarnations.size() != request.sources_size()) {
@@ -48,8 +73,8 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeReque
   const auto target = catalog.Find(request.target(), request.target_incarnation());
   if (request.target_incarnation() != 0) HEADCOUNT_TRY(target.status());
 
-  MergePlan plan{!target.ok(), (target.ok() ? *target : sources.front())->schema()};
-  const Schema& schema = plan.target_schema;
+  MergePlan plan{target.value_or(nullptr)};
+  const Schema& schema = (target.ok() ? *target : sources.front())->schema();
   if (schema.window_seconds != 0) windows.push_back(schema.window_seconds);
   HEADCOUNT_TRY(CheckLastIsOneRange(request.selection(), windows, now));
   HEADCOUNT_ASSIGN(plan.selection, FromProto(request.selection(), std::ranges::max(windows), now));
@@ -63,6 +88,7 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeReque
   query.side.selection = plan.selection;
   query.window_seconds = schema.window_seconds;
   query.max_precision = schema.precision;
+  query.interrupted = interrupted;
   for (const Dimension& dimension : schema.dimensions) query.by.push_back(dimension.name);
   const int64_t kept_from = target.ok() ? (*target)->watermark.load() : Span().start;
   for (const auto& source : sources) {
@@ -85,21 +111,40 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeReque
     plan.windows_skipped = skipped.size();
   }
 
-  HEADCOUNT_TRY(catalog.engine().Extract(query, [&](Fragment fragment) {
-    fragment.has_values = schema.value_decimals.has_value();
-    fragment.words.resize(fragment.cells * fragment.columns().columns());
-    plan.fragments.push_back(std::move(fragment));
-    return absl::OkStatus();
-  }));
+  if (target.ok()) {
+    plan.cargo.table = (*target)->table;
+    // What an earlier replace has hidden must not count against this one.
+    HEADCOUNT_TRY(compactor.Compact(*target, Compactor::Goal::kPurge, interrupted));
+  } else {
+    HEADCOUNT_ASSIGN(plan.cargo.table, catalog.engine().NewTable(schema));
+  }
+  Table& table = *plan.cargo.table;
+  HEADCOUNT_ASSIGN(plan.cargo.segments,
+                   WriteSegments(catalog, table, std::move(query),
+                                 PartitionSeconds(schema, target.ok() ? (*target)->retain_seconds.load() : 0)));
+  for (const auto& segment : plan.cargo.segments) plan.cells_written += segment->cells;
+  if (request.replace()) {
+    HEADCOUNT_ASSIGN(plan.cells_removed, table.CountCells(plan.selection));
+  }
+  HEADCOUNT_TRY(CheckRoom(catalog, plan));
+  if (!request.replace() || request.allow_shrink() || !target.ok()) return plan;
+
+  const auto written = std::make_shared<History>();
+  written->Add(plan.cargo.segments);
+  HEADCOUNT_ASSIGN(plan.events, EventsByWindow(catalog.engine(), table.OwnCells(written).side,
+                                               schema.window_seconds));
+  plan.checked_writes = plan.target->writes;
+  HEADCOUNT_TRY(CheckNoWindowShrinks(catalog.engine(), plan));
   return plan;
 }
 
-absl::Status CheckNoWindowShrinks(Engine& engine, const Counter& target, const MergePlan& plan) {
+absl::Status CheckNoWindowShrinks(Engine& engine, const MergePlan& plan) {
+  if (!plan.events) return absl::OkStatus();
+  const Counter& target = *plan.target;
   const int64_t window = target.schema().window_seconds;
   HEADCOUNT_ASSIGN(const WindowEvents before,
                    EventsByWindow(engine, {{{target.table}}, plan.selection}, window));
-  WindowEvents after;
-  for (const Fragment& fragment : plan.fragments) AddEvents(fragment, after);
+  const WindowEvents& after = *plan.events;
   for (const auto& [start, events] : before) {
     // A window of imports has cells, but no events to compare.
     const auto found = after.find(start);

@@ -1,22 +1,28 @@
-// The half of a merge that only reads: its checks, and its sources' cells in the target's shape.
+// Works out what a merge would write, without changing anything.
 #pragma once
 
-#include "server/catalog/catalog.h"
+#include "server/catalog/flusher.h"
+#include "server/catalog/windows.h"
 
 namespace headcount::server {
 
 struct MergePlan {
-  bool creates_target = false;
-  Schema target_schema;
+  std::shared_ptr<Counter> target;  // Null if the merge creates it.
+  Cargo cargo;                      // The target's table, and its new segments.
   Selection selection;
-  std::vector<Fragment> fragments;
-  uint64_t windows_skipped = 0;  // Past the target's retention.
+  uint64_t cells_written = 0;
+  uint64_t cells_removed = 0;
+  uint64_t windows_skipped = 0;
+  // Only if no window may shrink: the new events, and the target's writes when that was checked.
+  std::optional<WindowEvents> events;
+  uint64_t checked_writes = 0;
 };
 
-absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, const v1::MergeRequest& request,
-                                    int64_t now);
+absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor,
+                                    const v1::MergeRequest& request, int64_t now,
+                                    const Interrupted& interrupted);
 
-// Needs the order. Refuses a replace that would leave any window of the target with less.
-absl::Status CheckNoWindowShrinks(Engine& engine, const Counter& target, const MergePlan& plan);
+// FAILED_PRECONDITION if the plan would lower the events in any window of its target.
+absl::Status CheckNoWindowShrinks(Engine& engine, const MergePlan& plan);
 
 }  // namespace headcount::server

@@ -4,6 +4,8 @@
 
 namespace headcount::server {
 
+namespace {
+
 void AddEvents(const Fragment& fragment, WindowEvents& events) {
   const CellColumns columns = fragment.columns();
   for (size_t cell = 0; cell < fragment.cells; ++cell) {
@@ -11,6 +13,8 @@ void AddEvents(const Fragment& fragment, WindowEvents& events) {
     events[start] += columns.field(cell, kEvents);
   }
 }
+
+}  // namespace
 
 absl::StatusOr<WindowEvents> EventsByWindow(Engine& engine, const Side& side, int64_t window) {
   ExtractQuery query;

@@ -25,11 +25,29 @@ void Applier::Apply(std::vector<CheckedBatch> batches, Staging& staging) {
   if (!std::ranges::is_sorted(batches, {}, counter)) {
     std::ranges::stable_sort(batches, {}, counter);
   }
-  for (Batches rest = batches; !rest.empty();) rest = rest.subspan(ApplyGroup(rest, staging));
+  Shortage shortage;
+  for (Batches rest = batches; !rest.empty();) {
+    const std::shared_ptr<Counter> own = rest.front().counter;
+    const size_t taken =
+        ApplyGroup(rest.first(std::min(rest.size(), shortage.most_batches)), staging, shortage);
+    rest = rest.subspan(taken);
+    if (taken > 0) {
+      shortage.refuses = false;
+      if (!rest.empty() && rest.front().counter != own) shortage = {};
+      continue;
+    }
+    // First room is made, then fewer batches are tried, and only a lone one is refused.
+    const absl::StatusOr<bool> has_freed = flusher_.MakeRoom(own);
+    shortage.problem = has_freed.status();
+    if (has_freed.value_or(false)) continue;
+    shortage.refuses = shortage.most_batches == 1;
+    shortage.most_batches = std::max<size_t>(std::min(rest.size(), shortage.most_batches) / 4, 1);
+  }
 }
 
-size_t Applier::ApplyGroup(Batches batches, Staging& staging) {
+size_t Applier::ApplyGroup(Batches batches, Staging& staging, const Shortage& shortage) {
   const std::shared_ptr<Counter> counter = batches.front().counter;
+  const absl::Status admitted = flusher_.Admit(counter);
   const SteadyClock::time_point start = SteadyClock::now();
   const std::lock_guard lock(catalog_.order());
   absl::Status status = catalog_.Writable();
@@ -44,8 +62,13 @@ size_t Applier::ApplyGroup(Batches batches, Staging& staging) {
     // What becomes of a retry depends on what becomes of its original.
     if (checked.producer != 0 && !claimed[checked.producer].Within(checked.positions).empty())
       break;
+    if (checked.ack.code() != 0) continue;  // Refused on an earlier try.
     if (!status.ok()) Refuse(status, checked.ack);
     if (!status.ok() || !IsNew(checked)) continue;
+    if (!admitted.ok()) {
+      Refuse(admitted, checked.ack);
+      continue;
+    }
     SkipNewlyExpired(checked);
     if (checked.producer != 0) claimed[checked.producer].Add(checked.positions);
     fresh.push_back(&checked);
@@ -54,12 +77,22 @@ size_t Applier::ApplyGroup(Batches batches, Staging& staging) {
 
   internal::Record record = Naming(counter->incarnation);
   std::vector<Fragment> changes;
-  Add(fresh, staging, record, catalog_.log() != nullptr ? &changes : nullptr);
+  const absl::Status added =
+      Add(fresh, staging, record, catalog_.log() != nullptr ? &changes : nullptr);
+  if (absl::IsResourceExhausted(added) && !shortage.refuses) return 0;
+  if (!added.ok()) {
+    for (CheckedBatch* one : fresh) Refuse(shortage.problem.ok() ? added : shortage.problem, one->ack);
+  } else if (!fresh.empty()) {
+    ++counter->writes;
+    counter->last_written = catalog_.clock().Monotonic();
+    record.set_freeze(flusher_.IsFull(*counter));
+  }
   metrics_.compute_seconds.Observe(SecondsSince(start));
 
   Log::Committed answer = Answering(batches.first(count));
-  if (!changes.empty() || record.producers_size() > 0) {
+  if (!changes.empty() || record.producers_size() > 0 || record.freeze()) {
     catalog_.CommitBatches(record, std::move(changes), std::move(answer));
+    if (record.freeze()) flusher_.Wake();
   } else if (catalog_.log() != nullptr && status.ok()) {
     catalog_.log()->Append(std::nullopt, std::move(answer));  // After any originals.
   } else {
@@ -99,18 +132,13 @@ bool Applier::IsNew(CheckedBatch& checked) const {
   return false;
 }
 
-void Applier::Add(std::span<CheckedBatch* const> fresh, Staging& staging, internal::Record& record,
+absl::Status Applier::Add(std::span<CheckedBatch* const> fresh, Staging& staging, internal::Record& record,
                   std::vector<Fragment>* changes) {
-  if (fresh.empty()) return;
+  if (fresh.empty()) return absl::OkStatus();
   std::vector<Batch> batches;
   batches.reserve(fresh.size());
   for (const CheckedBatch* checked : fresh) batches.push_back(checked->batch);
-  const absl::Status status = fresh[0]->counter->table->AddInspected(batches, &staging, changes);
-  if (!status.ok() && fresh.size() > 1) {
-    for (CheckedBatch* const& one : fresh) Add({&one, 1}, staging, record, changes);
-    return;
-  }
-  if (!status.ok()) return Refuse(status, fresh[0]->ack);
+  HEADCOUNT_TRY(fresh[0]->counter->table->AddInspected(batches, &staging, changes));
 
   absl::flat_hash_map<uint64_t, Producer> added;
   for (const CheckedBatch* checked : fresh) {
@@ -126,6 +154,7 @@ void Applier::Add(std::span<CheckedBatch* const> fresh, Staging& staging, intern
     producer.last_used = batches.back().now;
     StoreProgress(id, producer, *record.add_producers());
   }
+  return absl::OkStatus();
 }
 
 Log::Committed Applier::Answering(Batches batches) {

@@ -29,9 +29,9 @@ void RefuseUnread(IncomingBatch& incoming, const absl::Status& status) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Start(Catalog& catalog, Metrics& metrics,
+absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Start(Catalog& catalog, Flusher& flusher, Metrics& metrics,
                                                           Workers& workers) {
-  std::unique_ptr<Pipeline> pipeline(new Pipeline(catalog, metrics, workers));
+  std::unique_ptr<Pipeline> pipeline(new Pipeline(catalog, flusher, metrics, workers));
   Engine& engine = catalog.engine();
   for (int i = 0; i < kBuffers; ++i) {
     Buffer& buffer = pipeline->buffers_.emplace_back();

@@ -9,7 +9,7 @@ namespace headcount::server {
 
 class Pipeline {
  public:
-  static absl::StatusOr<std::unique_ptr<Pipeline>> Start(Catalog& catalog, Metrics& metrics,
+  static absl::StatusOr<std::unique_ptr<Pipeline>> Start(Catalog& catalog, Flusher& flusher, Metrics& metrics,
                                                          Workers& workers);
   ~Pipeline() { Stop(); }
 
@@ -31,11 +31,11 @@ class Pipeline {
     std::span<char> bytes;  // Too few for a message that is larger than a buffer.
   };
 
-  Pipeline(Catalog& catalog, Metrics& metrics, Workers& workers)
+  Pipeline(Catalog& catalog, Flusher& flusher, Metrics& metrics, Workers& workers)
       : catalog_(catalog),
         metrics_(metrics),
         workers_(workers),
-        applier_(catalog, metrics, workers) {}
+        applier_(catalog, flusher, metrics, workers) {}
 
   // These three need the mutex.
   Room Reserve(size_t message_bytes);

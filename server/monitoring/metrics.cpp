@@ -61,7 +61,6 @@ Metrics::Metrics()
       repeats(NewCounter(registry_, "repeated_batches", "Retries acknowledged and ignored.")),
       skipped_expired(SkippedRows(registry_, "expired")),
       skipped_future(SkippedRows(registry_, "future")),
-      snapshots(NewCounter(registry_, "snapshots", "Snapshots written.")),
       batch_rows(Histograms(registry_, "batch_rows", "Rows per batch.")
                      .Add({}, Buckets{1, 10, 100, 1e3, 1e4, 1e5, 1 << 20})),
       queue_seconds(Stage(registry_, "queue")),
@@ -115,6 +114,13 @@ void Metrics::Set(const std::string& name, const std::string& help, double value
       .Register(registry_)
       .Add(labels)
       .Set(value);
+}
+
+void Metrics::SetTotal(const std::string& name, const std::string& help, double value,
+                       const prometheus::Labels& labels) {
+  const std::lock_guard lock(mutex_);
+  prometheus::Counter& total = NewCounter(registry_, name, help.c_str(), labels);
+  total.Increment(value - total.Value());
 }
 
 }  // namespace headcount::server

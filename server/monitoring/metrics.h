@@ -41,13 +41,15 @@ class Metrics {
   // For values that are read when a scrape comes.
   void Set(const std::string& name, const std::string& help, double value,
            const prometheus::Labels& labels = {});
+  // The same for a total that only rises.
+  void SetTotal(const std::string& name, const std::string& help, double value,
+                const prometheus::Labels& labels = {});
   std::vector<prometheus::MetricFamily> Collect() const { return registry_.Collect(); }
 
   prometheus::Counter& events;
   prometheus::Counter& repeats;
   prometheus::Counter& skipped_expired;
   prometheus::Counter& skipped_future;
-  prometheus::Counter& snapshots;
   prometheus::Histogram& batch_rows;
   prometheus::Histogram& queue_seconds;
   prometheus::Histogram& copy_seconds;

@@ -26,6 +26,7 @@ void ReadGauges(Node& node) {
     const TableUsage usage = counter->table->usage();
     all.cells += usage.cells;
     all.dense_cells += usage.dense_cells;
+    all.segments += usage.segments;
   }
   const v1::ServerStatus status = node.Status();
   set("build_info", "Always 1.", 1, {{"version", status.version()}, {"backend", status.backend()}});
@@ -44,10 +45,36 @@ void ReadGauges(Node& node) {
   set("memory_bytes", memory, pinned, {{"kind", "pinned"}});
   set("memory_bytes", memory, has_gpu ? budget.device() + pinned : 0, {{"kind", "device"}});
   set("memory_limit_bytes", "The memory limit.", budget.limit());
-  set("state_bytes", "Cells and labels.", budget.state());
-  set("state_limit_bytes", "The most that cells and labels may take.", budget.state_limit());
+  set("state_bytes", "Hot tables, and segments that are in no file.", budget.state());
+  set("state_limit_bytes", "The most that state and cache may take.", budget.state_limit());
   set("disk_bytes", "Size of the data directory.", status.disk_bytes());
   set("disk_failing", "1 while the disk fails.", node.catalog.Writable().ok() ? 0 : 1);
+
+  const auto total = [&](const char* name, const char* help, auto value,
+                         const prometheus::Labels& labels = {}) {
+    node.metrics.SetTotal(name, help, static_cast<double>(value), labels);
+  };
+  const CacheUsage cache = node.catalog.engine().cache_usage();
+  const char* lookups = "Parts of blocks that were looked for in the cache.";
+  const char* failures = "Flushes and compactions that failed.";
+  set("segments", "Segments.", all.segments);
+  set("cache_bytes", "Blocks in the cache.", cache.bytes);
+  total("cache_lookups", lookups, cache.hits, {{"result", "hit"}});
+  total("cache_lookups", lookups, cache.misses, {{"result", "miss"}});
+  set("compaction_debt_bytes", "Segments that wait to be compacted.", node.compactor.Debt());
+  total("compactions", "Compactions.", node.compactor.compactions());
+  total("snapshots", "Snapshots written.", node.flusher.snapshots());
+  total("rewrite_failures", failures, node.flusher.failures(), {{"kind", "flush"}});
+  total("rewrite_failures", failures, node.compactor.failures(), {{"kind", "compaction"}});
+  total("ingest_stalled_seconds", "Time that ingest waited for flushes and compactions.",
+        node.flusher.stalled_seconds());
+  if (const SegmentFiles* files = node.catalog.files()) {
+    const char* written = "Bytes written to the data directory.";
+    total("disk_written_bytes", written, files->bytes_written(), {{"kind", "segments"}});
+    total("disk_written_bytes", written, node.catalog.log()->bytes_written(), {{"kind", "log"}});
+    set("disk_free_bytes", "Free room on the data directory's file system.", files->room().free);
+    set("disk_capacity_bytes", "Size of that file system.", files->room().total);
+  }
 }
 
 }  // namespace

@@ -58,7 +58,7 @@ absl::Status SendRows(const QueryScope& scope, const Rows<Row>& result, bool has
     }
     auto& row = *response->add_rows();
     bytes += kRowBytes;
-    for (size_t d = 0; d < result.labels.by.size(); ++d) {
+    for (size_t d = 0; d < result.by.size(); ++d) {
       SetLabel(result.LabelOf(i, d), *row.add_group());
       bytes += row.group(d).ByteSizeLong();
     }
@@ -73,13 +73,6 @@ absl::Status SendRows(const QueryScope& scope, const Rows<Row>& result, bool has
   return send(*response, (place & kCloses) != 0);
 }
 
-LabelView LabelOf(const Fragment& fragment, size_t cell, uint32_t dimension) {
-  const int64_t word = fragment.columns().key(cell, dimension);
-  if (fragment.label_types[dimension] == LabelType::kInt) {
-    return word == kNullInt ? LabelView() : word;
-  }
-  return word == 0 ? LabelView() : std::string_view(fragment.labels[dimension][word - 1]);
-}
 
 }  // namespace
 
@@ -204,7 +197,7 @@ absl::Status RunExport(const Catalog& catalog, const v1::ExportRequest& request,
       if (!status.ok()) return;
       v1::ExportResponse::Sketch& sketch = *response.add_sketches();
       for (uint32_t d = 0; d < query.by.size(); ++d) {
-        SetLabel(LabelOf(fragment, i, d), *sketch.add_group());
+        SetLabel(fragment.LabelOf( i, d), *sketch.add_group());
       }
       sketch.set_sketch(ToDataSketch(cell.sketch, precision));
       bytes += sketch.ByteSizeLong() + 8;

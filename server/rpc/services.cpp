@@ -44,6 +44,13 @@ class ApiService : public Generated {
     return Submit(*context, "Delete", *request, &Change::mutable_erase, *reply);
   }
 
+  Status Compact(ServerContext* context, const v1::CompactRequest* request,
+                 v1::Counter* reply) override {
+    return calls_.Run(*context, "Compact", Role::kAdmin, *reply, [&](const auto& interrupted) {
+      return node_.changes.Compact(*request, interrupted);
+    });
+  }
+
   Status ListCounters(ServerContext* context, const v1::ListCountersRequest* /*request*/,
                       v1::ListCountersResponse* reply) override {
     return calls_.Run(*context, "ListCounters", Role::kRead, [&](const Interrupted& /*never*/) {

@@ -154,10 +154,11 @@ class PosixDirectory : public Directory {
   }
 
   absl::StatusOr<std::unique_ptr<File>> Open(const std::string& name, Mode mode) override {
-    const int flags = O_RDWR | O_CLOEXEC | (mode == Mode::kEmptied ? O_CREAT | O_TRUNC : 0);
+    const int flags = (mode == Mode::kReading ? O_RDONLY : O_RDWR) | O_CLOEXEC |
+                      (mode == Mode::kEmptied ? O_CREAT | O_TRUNC : 0);
     Descriptor file(openat(descriptor_, name.c_str(), flags, 0600));
     HEADCOUNT_TRY(Check(file >= 0, "open", name));
-    Descriptor direct(openat(descriptor_, name.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC));
+    Descriptor direct(mode == Mode::kReading ? -1 : openat(descriptor_, name.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC));
     return std::make_unique<PosixFile>(std::move(file), std::move(direct), name);
   }
 
@@ -169,15 +170,20 @@ class PosixDirectory : public Directory {
   }
   absl::Status Sync() override { return Check(fsync(descriptor_) == 0, "sync", "the directory"); }
 
+  Room room() override {
+    struct statvfs disk{};
+    if (fstatvfs(descriptor_, &disk) != 0) return {};
+    return {disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize};
+  }
+
   void Reserve(uint64_t bytes) override {
     const std::lock_guard lock(reserve_mutex_);
     if (bytes < reserved_ / 4 || bytes == 0) {
       unlinkat(descriptor_, kReserveFile, 0);
       reserved_ = 0;
     }
-    struct statvfs disk{};
-    if (bytes <= reserved_ || fstatvfs(descriptor_, &disk) != 0) return;
-    bytes = std::min(bytes + bytes / 8, (disk.f_bavail * disk.f_frsize + reserved_) / 2);
+    if (bytes <= reserved_) return;
+    bytes = std::min(bytes + bytes / 8, (room().free + reserved_) / 2);
     if (bytes <= reserved_) return;
     const Descriptor file(openat(descriptor_, kReserveFile, O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
     // With a length of 0 it costs a copy of the directory nothing.
@@ -210,6 +216,15 @@ absl::StatusOr<std::unique_ptr<Directory>> LockDirectory(const std::string& path
   Descriptor lock(openat(directory, kLockFile, O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   HEADCOUNT_TRY(Check(lock >= 0, "lock", path));
   HEADCOUNT_TRY(Lock(lock, path));
+  return std::make_unique<PosixDirectory>(std::move(directory), std::move(lock), path);
+}
+
+absl::StatusOr<std::unique_ptr<Directory>> LockForReading(const std::string& path) {
+  Descriptor directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  HEADCOUNT_TRY(Check(directory >= 0, "open", path));
+  HEADCOUNT_TRY(Lock(directory, path));
+  Descriptor lock(openat(directory, kLockFile, O_RDWR | O_CLOEXEC));
+  if (lock >= 0) HEADCOUNT_TRY(Lock(lock, path));
   return std::make_unique<PosixDirectory>(std::move(directory), std::move(lock), path);
 }
 

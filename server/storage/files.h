@@ -30,7 +30,7 @@ class File {
 // Names are durable after Sync, and a file's bytes after its own.
 class Directory {
  public:
-  enum class Mode : uint8_t { kExisting, kEmptied };
+  enum class Mode : uint8_t { kReading, kExisting, kEmptied };
 
   virtual ~Directory() = default;
 
@@ -43,9 +43,18 @@ class Directory {
   // Holds about this much room on the disk, or half of what is free if that is less, as far as the
   // file system can. It shrinks only when asked for 0, or for far less than it holds.
   virtual void Reserve(uint64_t /*bytes*/) {}
+
+  struct Room {
+    uint64_t free = 0;
+    uint64_t total = 0;
+  };
+  // Of the file system, if that is known.
+  virtual Room room() { return {}; }
 };
 
 // Creates the directory if need be, and keeps other processes out of it.
 absl::StatusOr<std::unique_ptr<Directory>> LockDirectory(const std::string& path);
+// The same for one that exists and will only be read. It may be on a read-only file system.
+absl::StatusOr<std::unique_ptr<Directory>> LockForReading(const std::string& path);
 
 }  // namespace headcount::server

@@ -1,13 +1,12 @@
 #include "server/storage/frames.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 #include <future>
 
 #include "absl/strings/numbers.h"
 #include "common/id.h"
 #include "common/status.h"
+#include "engine/bytes.h"
 
 namespace headcount::server {
 namespace {
@@ -15,7 +14,6 @@ namespace {
 constexpr size_t kHeaderBytes = 16;
 constexpr std::string_view kStoreTitle = "headcount store, format ";
 
-uint64_t Checksum(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
 uint64_t WordAt(const char* bytes) { return Column::Load<uint64_t>(bytes, 0); }
 void SetWord(char* bytes, uint64_t word) { std::memcpy(bytes, &word, 8); }
 
@@ -126,12 +124,12 @@ absl::StatusOr<Scanned> ScanFrames(File& file, const EntrySink& take) {
   return scanned;
 }
 
-std::string EncodeStoreFile(uint64_t store) {
-  const std::string text = fmt::format("{}{}\nid {}\n", kStoreTitle, kStoreFormat, IdText(store));
+std::string EncodeStoreFile(StoreFile file) {
+  const std::string text = fmt::format("{}{}\nid {}\n", kStoreTitle, file.format, IdText(file.store));
   return fmt::format("{}checksum {}\n", text, IdText(Checksum(text)));
 }
 
-absl::StatusOr<uint64_t> DecodeStoreFile(File& file) {
+absl::StatusOr<StoreFile> DecodeStoreFile(File& file) {
   HEADCOUNT_ASSIGN(const std::string text, ReadStart(file));
   const long format =
       text.starts_with(kStoreTitle) ? std::strtol(&text[kStoreTitle.size()], nullptr, 10) : 0;
@@ -142,8 +140,9 @@ absl::StatusOr<uint64_t> DecodeStoreFile(File& file) {
   }
   const size_t id = text.find("\nid ");
   const uint64_t store = id == std::string::npos ? 0 : std::strtoull(&text[id + 4], nullptr, 16);
-  if (text != EncodeStoreFile(store)) return Damaged(kStoreFile, "its checksum is wrong");
-  return store;
+  const StoreFile found{store, static_cast<int>(format)};
+  if (text != EncodeStoreFile(found)) return Damaged(kStoreFile, "its checksum is wrong");
+  return found;
 }
 
 std::string EncodeHead(const Head& head) {

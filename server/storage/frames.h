@@ -16,11 +16,12 @@
 
 namespace headcount::server {
 
-inline constexpr int kStoreFormat = 1;
+inline constexpr int kStoreFormat = 2;
 inline constexpr char kStoreFile[] = "STORE";
 inline constexpr char kHeadFile[] = "HEAD";
 inline constexpr char kLogPrefix[] = "log-";
 inline constexpr char kSnapshotPrefix[] = "snapshot-";
+inline constexpr char kSegmentsPrefix[] = "segments-";
 inline constexpr char kUnfinishedSuffix[] = ".new";
 
 std::string FileName(std::string_view prefix, uint64_t number);
@@ -45,8 +46,12 @@ struct Scanned {
 // Reads up to the end frame or to the first bad one.
 absl::StatusOr<Scanned> ScanFrames(File& file, const EntrySink& take);
 
-std::string EncodeStoreFile(uint64_t store);
-absl::StatusOr<uint64_t> DecodeStoreFile(File& file);
+struct StoreFile {
+  uint64_t store = 0;
+  int format = kStoreFormat;
+};
+std::string EncodeStoreFile(StoreFile file);
+absl::StatusOr<StoreFile> DecodeStoreFile(File& file);
 
 // How far the log is known to have been synced.
 struct Head {

@@ -20,7 +20,7 @@ constexpr size_t kChunkBytes = size_t{1} << 20;
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Log>> Log::Open(std::unique_ptr<Directory> directory,
+absl::StatusOr<std::unique_ptr<Log>> Log::Open(std::shared_ptr<Directory> directory,
                                                const Replayer& replayer) {
   std::unique_ptr<Log> log(new Log(std::move(directory)));
   Directory& files = *log->directory_;
@@ -43,6 +43,12 @@ void Log::Append(std::optional<Entry> entry, Committed committed) {
                    [own = *std::move(entry)] { return EncodeFrame(own); });
   }
   Enqueue(std::move(pending));
+}
+
+void Log::Hold(const HeldFiles& files) {
+  const std::lock_guard lock(mutex_);
+  HeldFiles& held = held_[newest_number_];
+  held.insert(held.end(), files.begin(), files.end());
 }
 
 uint64_t Log::Roll() {
@@ -128,6 +134,7 @@ absl::Status Log::CommitSome(std::deque<Pending>& group) {
   }
   if (entries > 0) HEADCOUNT_TRY(file_->Sync());
   has_debris_ = false;
+  bytes_written_ += head.length - head_.length;
   head_ = head;
   // The head is a lower bound, so it needs no sync, and a failure to move it loses nothing.
   if (entries > 0) head_file_->Write(0, EncodeHead(head_)).IgnoreError();
@@ -165,8 +172,13 @@ absl::Status Log::StartFile() {
   return absl::OkStatus();
 }
 
-absl::Status Log::WriteSnapshot(uint64_t number,
-                                const std::function<absl::Status(const EntrySink&)>& dump) {
+absl::Status Log::WriteSnapshot(uint64_t number, std::span<const std::string> records,
+                                const HeldFiles& files) {
+  {
+    // Even a snapshot that seems to fail may be the one that a restart finds.
+    const std::lock_guard lock(mutex_);
+    held_[number].insert(held_[number].end(), files.begin(), files.end());
+  }
   const std::string name = FileName(kSnapshotPrefix, number);
   uint64_t length = 0;
   const auto write = [&]() -> absl::Status {
@@ -177,19 +189,21 @@ absl::Status Log::WriteSnapshot(uint64_t number,
       const bool is_due = start / kSnapshotSyncBytes != length / kSnapshotSyncBytes;
       return is_due ? file->Sync() : absl::OkStatus();
     };
-    HEADCOUNT_TRY(dump([&](const Entry& entry) { return append(EncodeFrame(entry)); }));
+    for (const std::string& record : records) HEADCOUNT_TRY(append(EncodeFrame({record})));
     HEADCOUNT_TRY(append(EndFrame()));
     HEADCOUNT_TRY(file->Sync());
     HEADCOUNT_TRY(directory_->Rename(name + kUnfinishedSuffix, name));
     return directory_->Sync();
   };
   const absl::Status status = write();
+  bytes_written_ += length;
 
   std::unique_lock removal(removal_mutex_);
   if (status.ok()) {
     const std::lock_guard lock(mutex_);
     inventory_.snapshot = number;
     inventory_.snapshot_bytes = length;
+    held_.erase(held_.begin(), held_.find(number));
     std::erase_if(inventory_.log_bytes, [&](const auto& log) { return log.first < number; });
   }
   const auto removed = RemoveObsolete(*directory_, inventory().snapshot);
@@ -204,7 +218,13 @@ absl::Status Log::Backup(const ChunkSink& take) {
   std::unique_lock removal(removal_mutex_);
   ++backups_;
   const absl::Cleanup leave = [&] { --backups_; };
-  const Inventory files = inventory();
+  std::unique_lock lock(mutex_);
+  const Inventory files = inventory_;
+  std::map<std::string, std::shared_ptr<const SegmentFile>> segments;
+  for (const auto& [number, held] : held_) {
+    for (const auto& file : held) segments[file->name()] = file;
+  }
+  lock.unlock();
   std::map<std::string, uint64_t> lengths = {
       {FileName(kSnapshotPrefix, files.snapshot), files.snapshot_bytes}};
   for (const auto& [number, bytes] : files.log_bytes) {
@@ -212,20 +232,25 @@ absl::Status Log::Backup(const ChunkSink& take) {
   }
   std::map<std::string, std::unique_ptr<File>> opened;
   for (const auto& [name, length] : lengths) {
-    HEADCOUNT_ASSIGN(opened[name], directory_->Open(name, Mode::kExisting));
+    HEADCOUNT_ASSIGN(opened[name], directory_->Open(name, Mode::kReading));
   }
   removal.unlock();
 
   std::string chunk;
-  for (const auto& [name, length] : lengths) {
+  const auto send = [&](const std::string& name, auto& file, uint64_t length) {
     for (uint64_t offset = 0; offset == 0 || offset < length; offset += kChunkBytes) {
       chunk.resize(std::min(kChunkBytes, length - offset));
-      HEADCOUNT_TRY(opened[name]->Read(offset, chunk));
+      HEADCOUNT_TRY(file.Read(offset, chunk));
       HEADCOUNT_TRY(take(name, chunk));
     }
+    return absl::OkStatus();
+  };
+  for (const auto& [name, length] : lengths) HEADCOUNT_TRY(send(name, *opened[name], length));
+  for (const auto& [name, file] : segments) {
+    HEADCOUNT_TRY(send(name, *file, static_cast<const StoredFile&>(*file).size));
   }
   HEADCOUNT_TRY(take(kHeadFile, EncodeHead(files.head())));
-  return take(kStoreFile, EncodeStoreFile(files.store));
+  return take(kStoreFile, EncodeStoreFile({files.store}));
 }
 
 void Log::Close() {

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "server/storage/recovery.h"
+#include "server/storage/segment_files.h"
 
 namespace headcount::server {
 
@@ -19,7 +20,7 @@ class Log {
   using Committed = std::function<void(bool is_durable)>;
   using ChunkSink = std::function<absl::Status(const std::string& file, std::string_view data)>;
 
-  static absl::StatusOr<std::unique_ptr<Log>> Open(std::unique_ptr<Directory> directory,
+  static absl::StatusOr<std::unique_ptr<Log>> Open(std::shared_ptr<Directory> directory,
                                                    const Replayer& replayer);
   ~Log() { Close(); }
 
@@ -32,13 +33,18 @@ class Log {
   // Why the last write failed, if it did.
   absl::Status problem() const;
   Inventory inventory() const;
+  // With the snapshots.
+  uint64_t bytes_written() const { return bytes_written_; }
+
+  // Keeps the files that the next entry names, until a snapshot has replaced it.
+  void Hold(const HeldFiles& files);
 
   // Later entries go to a new log file, whose number this gives.
   uint64_t Roll();
-  // Replaces all before that log file by what `dump` gives. By the time it returns, `dump` must
-  // have seen to it that every change it shows is on disk. One call at a time.
-  absl::Status WriteSnapshot(uint64_t number,
-                             const std::function<absl::Status(const EntrySink&)>& dump);
+  // Replaces all before that log file by these records, which name these files. The log must be on
+  // disk up to that file's start. One call at a time.
+  absl::Status WriteSnapshot(uint64_t number, std::span<const std::string> records,
+                             const HeldFiles& files);
 
   // Room on the disk that nothing else can take, so that a full one can still be freed.
   void KeepReserve(uint64_t bytes) { directory_->Reserve(bytes); }
@@ -59,7 +65,7 @@ class Log {
     Committed committed;
   };
 
-  explicit Log(std::unique_ptr<Directory> directory) : directory_(std::move(directory)) {}
+  explicit Log(std::shared_ptr<Directory> directory) : directory_(std::move(directory)) {}
 
   void Enqueue(Pending pending);
   void Run();
@@ -67,7 +73,7 @@ class Log {
   absl::Status CommitSome(std::deque<Pending>& group);
   absl::Status StartFile();
 
-  const std::unique_ptr<Directory> directory_;
+  const std::shared_ptr<Directory> directory_;
 
   // The writing thread's own.
   std::unique_ptr<File> file_;
@@ -83,11 +89,13 @@ class Log {
   size_t last_entry_bytes_ = 0;
   uint64_t newest_number_ = 0;
   Inventory inventory_;
+  std::map<uint64_t, HeldFiles> held_;  // By the number of the log file or snapshot.
   absl::Status problem_;
   bool is_closing_ = false;
 
   std::mutex removal_mutex_;  // Keeps files in place while a backup opens them.
   std::atomic<int> backups_ = 0;
+  std::atomic<uint64_t> bytes_written_ = 0;
   std::thread writer_;
 };
 

@@ -29,7 +29,7 @@ absl::Status Create(Directory& directory, const std::vector<std::string>& names)
                  "short; a new store needs an empty directory",
                  Quoted(name), kStoreFile);
   }
-  HEADCOUNT_TRY(WriteWhole(directory, unfinished, EncodeStoreFile(NewId())));
+  HEADCOUNT_TRY(WriteWhole(directory, unfinished, EncodeStoreFile({NewId()})));
   HEADCOUNT_TRY(WriteWhole(directory, FileName(kSnapshotPrefix, 1), EndFrame()));
   HEADCOUNT_TRY(WriteWhole(directory, FileName(kLogPrefix, 1), {}));
   HEADCOUNT_TRY(WriteWhole(directory, kHeadFile, EncodeHead({1, 0})));
@@ -58,20 +58,18 @@ absl::StatusOr<Scanned> Replay(File& file, const std::string& name, std::optiona
 
 }  // namespace
 
-absl::StatusOr<Inventory> Recover(Directory& directory, const Replayer& replayer) {
-  HEADCOUNT_ASSIGN(std::vector<std::string> names, directory.List());
-  if (std::ranges::count(names, kStoreFile) == 0) {
-    HEADCOUNT_TRY(Create(directory, names));
-    HEADCOUNT_ASSIGN(names, directory.List());
-  }
+absl::StatusOr<Inventory> ReadStore(Directory& directory, const Replayer& replayer) {
+  HEADCOUNT_ASSIGN(const std::vector<std::string> names, directory.List());
   const auto open = [&](const std::string& name) -> absl::StatusOr<std::unique_ptr<File>> {
     if (std::ranges::count(names, name) == 0) return Damaged(name, "it is missing");
-    return directory.Open(name, Mode::kExisting);
+    return directory.Open(name, Mode::kReading);
   };
 
   Inventory inventory;
   HEADCOUNT_ASSIGN(auto file, open(kStoreFile));
-  HEADCOUNT_ASSIGN(inventory.store, DecodeStoreFile(*file));
+  HEADCOUNT_ASSIGN(const StoreFile found, DecodeStoreFile(*file));
+  inventory.store = found.store;
+  inventory.format = found.format;
   HEADCOUNT_ASSIGN(const auto head_file, open(kHeadFile));
   HEADCOUNT_ASSIGN(const Head head, DecodeHead(*head_file));
 
@@ -94,12 +92,30 @@ absl::StatusOr<Inventory> Recover(Directory& directory, const Replayer& replayer
   }
 
   HEADCOUNT_TRY(replayer.accept(inventory.store));
+  return inventory;
+}
+
+absl::StatusOr<Inventory> Recover(Directory& directory, const Replayer& replayer) {
+  HEADCOUNT_ASSIGN(const std::vector<std::string> names, directory.List());
+  if (std::ranges::count(names, kStoreFile) == 0) HEADCOUNT_TRY(Create(directory, names));
+  HEADCOUNT_ASSIGN(Inventory inventory, ReadStore(directory, replayer));
+
+  HEADCOUNT_ASSIGN(const auto file,
+                   directory.Open(FileName(kLogPrefix, inventory.head().number), Mode::kExisting));
+  HEADCOUNT_ASSIGN(const auto head_file, directory.Open(kHeadFile, Mode::kExisting));
 
   HEADCOUNT_TRY(file->Truncate(inventory.head().length));
   HEADCOUNT_TRY(file->Sync());
   HEADCOUNT_TRY(directory.Sync());
   HEADCOUNT_TRY(head_file->Write(0, EncodeHead(inventory.head())));
   HEADCOUNT_TRY(RemoveObsolete(directory, inventory.snapshot).status());
+  if (inventory.format == kStoreFormat) return inventory;
+
+  // The other files of format 1 are valid in format 2. Its cells stay hot until the next snapshot.
+  const std::string unfinished = std::string(kStoreFile) + kUnfinishedSuffix;
+  HEADCOUNT_TRY(WriteWhole(directory, unfinished, EncodeStoreFile({inventory.store})));
+  HEADCOUNT_TRY(directory.Rename(unfinished, kStoreFile));
+  HEADCOUNT_TRY(directory.Sync());
   return inventory;
 }
 

@@ -119,7 +119,7 @@ State StateOf(std::span<const Fragment> fragments) {
       for (uint32_t w = 0; w < key.size(); ++w) {
         const int64_t word = fragment.columns().key(i, w);
         if (w < fragment.labels.size() && fragment.label_types[w] == LabelType::kString) {
-          if (word != 0) key[w] = fragment.labels[w].at(word - 1);
+          if (word != 0) key[w] = std::string(fragment.labels[w][word - 1]);
         } else if (word != kNullInt) {
           key[w] = word;
         }

@@ -74,28 +74,24 @@ TEST_P(FragmentTest, AWarmSketchLogsLittle) {
   EXPECT_LT(Encoded(log.at(0)).size(), 1000);
 }
 
-TEST_P(FragmentTest, ADumpBesideChangesPlusTheLogLosesNothing) {
-  const std::vector<int64_t> groups = Sequence(0, 80'000);
+TEST_P(FragmentTest, ADumpShowsOneMomentWhileChangesGoOn) {
+  const std::vector<int64_t> groups = Sequence(0, 150'000);
   const auto table = NewTable(Grouped());
   AddKeys(*table, groups, groups);
-  const Selection doomed{{{"group", {0, 1, 70'000}}}};
-  std::vector<Fragment> snapshot;
-  std::vector<Fragment> log;
+  const State before = StateOf(*table);
+  std::vector<Fragment> dump;
   Must(table->Dump([&](Fragment fragment) {
-    if (snapshot.empty()) {
-      Must(table->Erase(doomed));
-      AddEvents(*table, std::vector<Event>{{-1, {1}}, {-1, {2}}, {-1, {79'999}}, {-1, {-5}}}, &log);
+    if (dump.empty()) {
+      AddEvents(*table, std::vector<Event>{{-1, {1}}, {-1, {149'999}}, {-1, {-5}}});
+      EXPECT_EQ(Must(table->Erase({{{"group", {0, 140'000}}}})), 2);
+      Must(table->Compact());
     }
-    snapshot.push_back(std::move(fragment));
+    dump.push_back(std::move(fragment));
     return absl::OkStatus();
   }));
-  ASSERT_GT(snapshot.size(), 1);
-
-  const auto restarted = NewTable(Grouped());
-  Replay(*restarted, snapshot);
-  Must(restarted->Erase(doomed));
-  Replay(*restarted, log);
-  EXPECT_TRUE(SameState(StateOf(*restarted), StateOf(*table)));
+  ASSERT_GT(dump.size(), 1);
+  EXPECT_TRUE(SameState(StateOf(dump), before));
+  EXPECT_EQ(table->usage().cells, 149'999);
 }
 
 TEST_P(FragmentTest, MergingAddsTotalsAndReplacingSwapsASelection) {

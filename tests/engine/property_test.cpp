@@ -1,5 +1,6 @@
-// Random queries over random events. Each answer must equal the model's, the CPU back end's, and
-// the one given with so little free memory that the work is cut into many patches.
+// Random queries over random events, which lie in segments and in frozen and hot tables. Each answer
+// must equal the model's, that of the CPU back end with only hot tables, and the one given with so
+// little free memory that the work is cut into many slices.
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -14,18 +15,18 @@ constexpr int64_t kOrigin = 1'709'942'400;  // 2024-03-09, a day before New York
 
 template <typename Row>
 Group GroupOf(const Rows<Row>& result, size_t row) {
-  Group group(result.labels.by.size());
-  for (size_t d = 0; d < group.size(); ++d) {
-    const LabelView label = result.LabelOf(row, d);
-    if (label.index() == 1) group[d] = std::get<int64_t>(label);
-    if (label.index() == 2) group[d] = std::string(std::get<std::string_view>(label));
-  }
+  Group group;
+  for (size_t d = 0; d < result.by.size(); ++d) group.push_back(Owned(result.LabelOf(row, d)));
   return group;
 }
 
 // Every number of an answer, so that two can be compared.
-std::vector<double> Numbers(const std::vector<Estimate>& estimates, std::span<const int64_t> keys) {
-  std::vector<double> numbers(keys.begin(), keys.end());
+template <typename Row>
+std::vector<double> Numbers(const std::vector<Estimate>& estimates, const Rows<Row>& result) {
+  std::vector<double> numbers;
+  for (size_t row = 0; row < result.rows.size(); ++row) {
+    for (const Label& label : GroupOf(result, row)) numbers.push_back(std::hash<Label>()(label));
+  }
   for (const Estimate& e : estimates) {
     numbers.insert(numbers.end(), {1.0 * e.distinct, 1.0 * e.lower, 1.0 * e.upper, e.relative_error,
                                    1.0 * e.exact});
@@ -38,7 +39,7 @@ std::vector<double> Numbers(const CountResult& result) {
     all.insert(all.end(), {{row.step, row.group, row.totals.events}, row.count});
   }
   for (const Parts& parts : result.arrivals) all.insert(all.end(), parts.of, parts.of + kParts);
-  return Numbers(all, result.keys);
+  return Numbers(all, result);
 }
 std::vector<double> Numbers(const OverlapResult& result) {
   std::vector<Estimate> all;
@@ -46,7 +47,7 @@ std::vector<double> Numbers(const OverlapResult& result) {
     all.insert(all.end(), {{row.step, row.group}, row.a, row.b, row.either});
     all.insert(all.end(), row.parts.of, row.parts.of + kParts);
   }
-  return Numbers(all, result.keys);
+  return Numbers(all, result);
 }
 std::vector<double> Numbers(const DistributionResult& result) {
   std::vector<double> numbers(result.quantiles.begin(), result.quantiles.end());
@@ -70,7 +71,15 @@ class PropertyTest : public EngineTest {
       for (Event& event : model.events) event.time += kOrigin;
       const auto table = NewTable(Visits(precision));
       twins_[table] = Must(reference_->NewTable(Visits(precision)));
-      AddEvents(*table, model.events);
+      const auto add = [&](size_t begin, size_t end) {
+        AddEvents(*table, std::span(model.events).subspan(begin, end - begin));
+      };
+      add(0, 1500);
+      if (!tables_.empty()) Must(table->Compact());
+      add(1500, 2200);
+      if (!tables_.empty()) table->Freeze();
+      add(2200, 3000);
+      if (tables_.size() == 2) Must(table->Compact());
       AddEvents(*twins_[table], model.events);
       tables_.push_back(table);
       models_[table] = std::move(model);

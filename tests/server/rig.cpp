@@ -26,12 +26,12 @@ class Promised : public IncomingBatch {
 
 }  // namespace
 
-Rig::Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend, int64_t now)
+Rig::Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend, int64_t now, uint64_t memory_limit)
     : clock_(now),
       engine_(
-          Checked(Engine::Open({.backend = backend, .memory_limit = 128 << 20, .clock = &clock_}))),
-      catalog_(Checked(Catalog::Open(*engine_, clock_, disk->Mount()))),
-      pipeline_(Checked(Pipeline::Start(*catalog_, metrics_, workers_))) {}
+          Checked(Engine::Open({.backend = backend, .memory_limit = memory_limit, .clock = &clock_}))),
+      catalog_(Checked(Catalog::Open(*engine_, clock_, disk != nullptr ? disk->Mount() : nullptr))),
+      pipeline_(Checked(Pipeline::Start(*catalog_, flusher_, metrics_, workers_))) {}
 
 void Rig::Wait(std::chrono::seconds time) {
   expiry_.Tick();
@@ -44,7 +44,7 @@ void Rig::Wait(std::chrono::seconds time) {
 
 Rig::~Rig() {
   pipeline_->Stop();
-  catalog_->log()->Close();
+  if (catalog_->log() != nullptr) catalog_->log()->Close();
 }
 
 absl::Status Rig::Change(const std::string& text) {

@@ -23,12 +23,15 @@ inline constexpr int64_t kToday = 1'799'107'200;
 
 class Rig {
  public:
-  // Throws if the store is refused.
+  // Throws if the store is refused. With no disk it runs in memory.
   explicit Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend = Backend::kCpu,
-               int64_t now = kToday);
+               int64_t now = kToday, uint64_t memory_limit = 128 << 20);
   ~Rig();
 
   Catalog& catalog() { return *catalog_; }
+  Flusher& flusher() { return flusher_; }
+  Compactor& compactor() { return compactor_; }
+  Changes& changes() { return changes_; }
   ManualClock& clock() { return clock_; }
   // Lets time pass, and the store do what it then would by itself.
   void Wait(std::chrono::seconds time);
@@ -45,7 +48,9 @@ class Rig {
   ManualClock clock_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Catalog> catalog_;
-  Changes changes_{*catalog_};
+  Compactor compactor_{*catalog_};
+  Flusher flusher_{*catalog_, compactor_};
+  Changes changes_{*catalog_, compactor_, flusher_};
   Expiry expiry_{*catalog_};
   Metrics metrics_;
   Workers workers_{2};

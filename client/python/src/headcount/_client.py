@@ -111,10 +111,12 @@ class Client:
         precision: int = 14,
         retain: Duration | None = None,
         memory_limit: int = 0,
+        disk_limit: int | None = None,
     ) -> Counter:
         """Creates a counter, or returns the one that has this name and schema already.
 
-        `by` lists string dimensions, or maps each dimension to "string" or "int".
+        `by` lists string dimensions, or maps each dimension to "string" or "int". The limits are
+        in bytes, and `disk_limit` defaults to `memory_limit`.
         """
         request = pb.CreateCounterRequest(
             request_id=_new_id(),
@@ -122,11 +124,17 @@ class Client:
             schema=arguments.schema(key_type, by, window, value_decimals, precision),
             retain_seconds=arguments.seconds(retain),
             memory_limit=memory_limit,
+            disk_limit=disk_limit,
         )
         return Counter._from_message(self._connection.call("CreateCounter", request, pb.Counter))
 
     def alter(
-        self, counter: Name, *, retain: Duration | None = None, memory_limit: int | None = None
+        self,
+        counter: Name,
+        *,
+        retain: Duration | None = None,
+        memory_limit: int | None = None,
+        disk_limit: int | None = None,
     ) -> Counter:
         """Changes the settings that are given. 0 removes a limit."""
         request = pb.AlterCounterRequest(
@@ -135,8 +143,14 @@ class Client:
             incarnation=incarnation_of(counter),
             retain_seconds=None if retain is None else arguments.seconds(retain),
             memory_limit=memory_limit,
+            disk_limit=disk_limit,
         )
         return Counter._from_message(self._connection.call("AlterCounter", request, pb.Counter))
+
+    def compact(self, counter: Name) -> Counter:
+        """Compacts a counter's segments now, and waits. The server also does so by itself."""
+        request = pb.CompactRequest(name=name_of(counter), incarnation=incarnation_of(counter))
+        return Counter._from_message(self._connection.call("Compact", request, pb.Counter))
 
     def drop(self, counter: Name) -> None:
         """Removes a counter with its cells and producers."""

@@ -19,7 +19,7 @@ class Counter:
     """A counter as it was when described.
 
     Given in place of a name, it keeps a change from reaching a later counter of the same name.
-    The last four fields are its usage, and play no part in comparisons.
+    The last six fields are its usage, and play no part in comparisons.
     """
 
     name: str
@@ -30,11 +30,14 @@ class Counter:
     precision: int
     retain: timedelta | None
     memory_limit: int | None
+    disk_limit: int | None
     incarnation: int
     sparse_cells: int = field(compare=False)
     dense_cells: int = field(compare=False)
     memory_used: int = field(compare=False)
     producers: int = field(compare=False)
+    disk_bytes: int = field(compare=False)
+    segments: int = field(compare=False)
 
     @classmethod
     def _from_message(cls, counter: pb.Counter) -> Self:
@@ -48,11 +51,14 @@ class Counter:
             precision=schema.precision if schema.HasField("precision") else 14,
             retain=timedelta(seconds=counter.retain_seconds) or None,
             memory_limit=counter.memory_limit or None,
+            disk_limit=counter.disk_limit or None,
             incarnation=counter.incarnation,
             sparse_cells=usage.sparse_cells,
             dense_cells=usage.dense_cells,
             memory_used=usage.bytes,
             producers=usage.producers,
+            disk_bytes=usage.disk_bytes,
+            segments=usage.segments,
         )
 
 

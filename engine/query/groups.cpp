@@ -1,0 +1,298 @@
+#include "engine/query/groups.h"
+
+#include "common/id.h"
+#include "engine/primitives/dictionary.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+namespace {
+
+constexpr size_t kFirstCapacity = size_t{1} << 16;
+constexpr size_t kLeastCapacity = 2;
+// In a slot: its group has no key of its own yet, but is that of | part (17) | cell (14) |.
+constexpr uint32_t kCellBit = 1U << 31;
+
+// One word of a key that none of the block's is below, or above.
+const Label& CornerWord(const KeyLayout& layout, const ScanEntry& entry, uint32_t word, bool is_high,
+                        Label& spare) {
+  const Box& box = entry.entry().box;
+  if (const uint32_t label = word - layout.first_label(); label < layout.labels) {
+    return (is_high ? box.most : box.least)[entry.source->view.by[label]];
+  }
+  const int64_t unit = word < layout.first_label() ? layout.partition_seconds : layout.window_seconds;
+  return spare = FloorDivide(is_high ? box.last_window : box.first_window, unit);
+}
+
+bool CornerIsBefore(const KeyLayout& layout, const ScanEntry& entry, bool is_high,
+                    const HostKey& key) {
+  Label spare;
+  for (uint32_t word = 0; word < key.size(); ++word) {
+    const Label& own = CornerWord(layout, entry, word, is_high, spare);
+    if (own != key[word]) return own < key[word];
+  }
+  return false;
+}
+
+HostKey FetchKey(Scratch& scratch, const GroupTable& table, uint32_t group) {
+  std::vector<int64_t> words;
+  scratch.ReadInto(words, table.KeyOf(group), table.layout.width());
+  HostKey key;
+  for (uint32_t w = 0; w < words.size(); ++w) {
+    std::string text;
+    if (table.layout.text[w]) scratch.ReadInto(text, TextBytes(words[w]), TextLength(words[w]));
+    const bool is_null = words[w] == (table.layout.text[w] ? 0 : kNullInt);
+    key.push_back(is_null ? Label() : table.layout.text[w] ? Label(text) : Label(words[w]));
+  }
+  return key;
+}
+
+struct KeyBound {
+  bool is_given = false;
+  std::array<int64_t, kMaxGroupWords> words{};
+
+  HEADCOUNT_DEVICE bool IsAfter(const KeyLayout& layout, const int64_t* key) const {
+    for (uint32_t w = 0; w < layout.width(); ++w) {
+      if (const int order = CompareLabels(words[w], key[w], layout.text[w])) return order > 0;
+    }
+    return false;
+  }
+};
+
+KeyBound UploadBound(Scratch& scratch, const KeyLayout& layout, const std::optional<HostKey>& key) {
+  KeyBound bound{key.has_value()};
+  for (uint32_t w = 0; key && w < key->size(); ++w) {
+    const Label& label = (*key)[w];
+    bound.words[w] = label.index() == 0 && !layout.text[w] ? kNullInt : 0;
+    if (const auto* number = std::get_if<int64_t>(&label)) bound.words[w] = *number;
+    if (const auto* text = std::get_if<std::string>(&label)) {
+      bound.words[w] = TextWord(scratch.Copy(*text), text->size());
+    }
+  }
+  return bound;
+}
+
+HEADCOUNT_DEVICE void ReadClaimedKey(const Wave& wave, const KeyLayout& layout, uint32_t claim,
+                                     int64_t* key) {
+  CellReader(wave.parts[(claim - kCellBit) / kBlockCells]).ReadKey(layout, claim % kBlockCells, key);
+}
+
+// The first cell to come with a new key claims a slot. It gives up once `claims` passes `room`.
+void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, const KeyBound* bounds,
+                uint32_t* claims, uint32_t room) {
+  scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+    if (Everyone::LoadFresh(claims) > room) return;
+    const Wave::Share share = wave.ShareOf(tile, team);
+    const CellReader reader(wave.parts[share.part]);
+    const KeyLayout layout = table.layout;
+    int64_t key[kMaxGroupWords] = {};
+    int64_t other[kMaxGroupWords] = {};
+    bool has_key = false;
+    uint32_t claimed = 0;
+    for (uint32_t cell = share.begin; cell < share.end; ++cell) {
+      if (!reader.Counts(cell) || (!reader.ReadKey(layout, cell, key) && has_key)) continue;
+      has_key = true;
+      if (bounds != nullptr && ((bounds[0].is_given && bounds[0].IsAfter(layout, key)) ||
+                                (bounds[1].is_given && !bounds[1].IsAfter(layout, key)))) {
+        continue;
+      }
+      const uint64_t hash = table.HashOf(key);
+      const uint64_t own = hash << 32 | kCellBit | (share.part * kBlockCells + cell);
+      for (uint32_t probes = 1;; ++probes) {
+        uint64_t* slot = table.slots + (((hash >> 32) + probes - 1) & table.slot_mask);
+        uint64_t entry = Everyone::Load(slot);
+        if (entry == GroupTable::kFree) entry = Everyone::CompareSwap(slot, +GroupTable::kFree, own);
+        if (entry == GroupTable::kFree) {
+          ++claimed;
+          break;
+        }
+        if (entry >> 32 == own >> 32) {
+          const auto found = static_cast<uint32_t>(entry);
+          if (found >= kCellBit) ReadClaimedKey(wave, layout, found, other);
+          if (table.Same(found >= kCellBit ? other : table.KeyOf(found), key)) break;
+        }
+        if (probes % 32 != 0) continue;
+        if (Everyone::Add(claims, claimed) + claimed > room) return;
+        claimed = 0;
+      }
+    }
+    if (claimed > 0) Everyone::Add(claims, claimed);
+  });
+}
+
+// Makes groups of up to `room` claims, numbered from `first`. Gives the number of all claims.
+uint32_t SettleClaims(Scratch& scratch, const Wave& wave, GroupTable table, int64_t* keys,
+                      uint32_t first, uint32_t room) {
+  const uint32_t slots = table.slot_mask + 1;
+  auto* places = scratch.Take<uint32_t>(slots + 1);
+  scratch->ForEach(slots, [=] HEADCOUNT_KERNEL(size_t i) {
+    places[i] = table.slots[i] != GroupTable::kFree && (table.slots[i] & kCellBit) != 0 ? 1 : 0;
+  });
+  const uint32_t claims = scratch.Scan(places, slots);
+  scratch->ForEach(claims == 0 ? 0 : slots, [=] HEADCOUNT_KERNEL(size_t i) {
+    if (places[i] == places[i + 1] || places[i] >= room) return;
+    const uint32_t group = first + places[i];
+    ReadClaimedKey(wave, table.layout, table.slots[i], keys + size_t{group} * table.layout.width());
+    table.slots[i] = table.slots[i] >> 32 << 32 | group;
+  });
+  return claims;
+}
+
+// Numbers the groups anew, in order of key.
+void SortGroups(Scratch& parent, GroupTable table, int64_t* keys, uint32_t count, bool has_slots) {
+  Scratch scratch = parent.Nested();
+  const uint32_t width = table.layout.width();
+  const Permutation order = SortKeys(scratch, {keys, width, width}, table.layout.text, count);
+  if (order.rows == nullptr) return;
+  auto* sorted = scratch.Take<int64_t>(size_t{count} * width);
+  auto* ranks = scratch.Take<uint32_t>(count);
+  scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
+    ranks[order[i]] = i;
+    for (uint32_t w = 0; w < width; ++w) sorted[i * width + w] = table.KeyOf(order[i])[w];
+  });
+  scratch->Copy(keys, sorted, size_t{count} * width * sizeof(int64_t));
+  scratch->ForEach(has_slots ? table.slot_mask + 1 : 0, [=] HEADCOUNT_KERNEL(size_t i) {
+    uint64_t& entry = table.slots[i];
+    if (entry != GroupTable::kFree) entry = entry >> 32 << 32 | ranks[entry & ~0U];
+  });
+}
+
+struct Discovery {
+  Groups groups;
+  bool is_whole;  // Otherwise the groups are a sample, and cannot be looked up.
+};
+
+Discovery Discover(Scratch& scratch, const Entries& entries, const KeyLayout& layout,
+                   const KeyRange& range, uint32_t capacity, bool wants_sample) {
+  static const uint64_t kSalt = NewId();
+  const size_t slots = SlotsFor(capacity);
+  auto* keys = scratch.Take<int64_t>(size_t{capacity} * layout.width());
+  Discovery found{{{layout, keys, scratch.Filled<uint64_t>(slots, 0xff),
+                    static_cast<uint32_t>(slots - 1), kSalt},
+                   range},
+                  true};
+  const GroupTable& table = found.groups.table;
+  uint32_t& count = found.groups.count;
+  // The keys' text must outlast the waves that it came in.
+  const auto dictionary = std::make_shared<Dictionary>();
+  scratch.Hold(dictionary);
+  {
+    Scratch temporary = scratch.Nested();
+    const KeyBound* bounds = nullptr;
+    if (range.least || range.end) {
+      bounds = temporary.Copy(std::array{UploadBound(temporary, layout, range.least),
+                                         UploadBound(temporary, layout, range.end)});
+    }
+    Pass(temporary, entries, false).ForEachWave([&](Scratch& own, const Wave& wave) {
+      const uint32_t room = capacity - count;
+      ClaimSlots(own, wave, table, bounds, own.Filled<uint32_t>(1, 0), room);
+      const uint32_t claims = SettleClaims(own, wave, table, keys, count, room);
+      found.is_whole = claims <= room;
+      if (!found.is_whole && !wants_sample) return false;
+      for (uint32_t w = 0; w < layout.width(); ++w) {
+        if (!layout.text[w]) continue;
+        Scratch labels = own.Nested();
+        dictionary->Resolve(labels, {keys + size_t{count} * layout.width() + w, layout.width(),
+                                     std::min(claims, room)});
+        dictionary->Keep(labels);
+      }
+      count += std::min(claims, room);
+      if (dictionary->bytes() > scratch.budget().limit() / 8 && capacity > kLeastCapacity) {
+        throw Refusal{absl::ResourceExhaustedError("the labels are too long to hold at once")};
+      }
+      return found.is_whole;
+    });
+  }
+  if (found.is_whole || wants_sample) SortGroups(scratch, table, keys, count, found.is_whole);
+  return found;
+}
+
+// Keys within the range at which blocks start, about so many cells apart.
+std::vector<HostKey> CutsByBlocks(const Entries& entries, const KeyLayout& layout,
+                                  const KeyRange& range, size_t cells_apart) {
+  std::vector<std::pair<HostKey, uint32_t>> corners;
+  for (const ScanEntry* entry : entries) {
+    if (entry->segment == nullptr) continue;
+    HostKey& key = corners.emplace_back(HostKey(), entry->part.cells).first;
+    Label spare;
+    for (uint32_t w = 0; w < layout.width(); ++w) {
+      key.push_back(CornerWord(layout, *entry, w, false, spare));
+    }
+  }
+  std::sort(corners.begin(), corners.end());
+  std::vector<HostKey> cuts;
+  size_t cells = 0;
+  for (const auto& [key, own] : corners) {
+    const bool is_inside = key > corners.front().first && (!range.least || key > *range.least);
+    if (cells + own > cells_apart && is_inside && (cuts.empty() || key > cuts.back())) {
+      cuts.push_back(key);
+      cells = 0;
+    }
+    cells += own;
+  }
+  return cuts;
+}
+
+}  // namespace
+
+bool KeyRange::Meets(const KeyLayout& layout, const ScanEntry& entry) const {
+  return (!least || !CornerIsBefore(layout, entry, true, *least)) &&
+         (!end || CornerIsBefore(layout, entry, false, *end));
+}
+
+KeyRange Groups::RangeOf(Scratch& scratch, uint32_t begin, uint32_t end) const {
+  return {begin == 0 ? range.least : FetchKey(scratch, table, begin),
+          end == count ? range.end : FetchKey(scratch, table, end)};
+}
+
+void ForEachRange(Scratch& parent, const Scan& scan, const KeyLayout& layout, bool are_cells,
+                  GroupsVisitor visit) {
+  if (layout.width() == 0) {
+    Scratch scratch = parent.Nested();
+    return void(visit(scratch, {.count = 1}));
+  }
+  size_t most = std::clamp<size_t>(parent.budget().limit() / 8 / (80 + 24 * layout.width()),
+                                   kLeastCapacity, 2 * Device::kHotCells);
+  size_t hoped = are_cells ? most : kFirstCapacity;
+  uint64_t first = 0;
+  std::vector<KeyRange> ranges(1);  // The next is the last.
+  const auto split = [&](const std::vector<HostKey>& cuts) {
+    for (auto cut = cuts.rbegin(); cut != cuts.rend(); ++cut) {
+      KeyRange earlier{std::exchange(ranges.back().least, *cut), *cut};
+      ranges.push_back(std::move(earlier));
+    }
+    return !cuts.empty();
+  };
+  while (!ranges.empty()) {
+    const KeyRange range = ranges.back();
+    const Entries entries =
+        scan.Choose({}, [&](const ScanEntry& entry) { return range.Meets(layout, entry); });
+    size_t cells = 0;
+    for (const ScanEntry* entry : entries) cells += entry->part.cells;
+    const auto split_by_blocks = [&] {
+      return split(CutsByBlocks(entries, layout, range, most / 4 * 3));
+    };
+    if (are_cells && cells > most && !range.least && !range.end && split_by_blocks()) continue;
+
+    Scratch scratch = parent.Nested();
+    const size_t capacity = std::max(std::min({cells, hoped, most}), kLeastCapacity);
+    absl::StatusOr<Discovery> found = Catching([&]() -> absl::StatusOr<Discovery> {
+      return Discover(scratch, entries, layout, range, capacity, capacity == most);
+    });
+    if (absl::IsResourceExhausted(found.status()) && capacity > kLeastCapacity) {
+      most = std::max(capacity / 2, kLeastCapacity);
+      continue;
+    }
+    OrThrow(found.status());
+    Groups& groups = found->groups;
+    if (found->is_whole) {
+      groups.first = std::exchange(first, first + groups.count);
+      if (groups.count > 0 && !visit(scratch, groups)) return;
+      ranges.pop_back();
+    } else if (capacity < most) {
+      hoped *= 16;
+    } else if (!split_by_blocks()) {
+      split({FetchKey(scratch, groups.table, groups.count / 2)});
+    }
+  }
+}
+
+}  // namespace headcount::HEADCOUNT_BACKEND

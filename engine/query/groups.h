@@ -1,0 +1,74 @@
+// Finds the groups that a scan's cells fall into. If they are too many for memory, it does so for
+// one range of keys at a time.
+#pragma once
+
+#include "engine/query/scan.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+
+inline constexpr uint32_t kNoGroup = ~0U;
+
+// A hash table from keys to groups.
+struct GroupTable {
+  static constexpr uint64_t kFree = ~uint64_t{0};
+
+  KeyLayout layout;
+  const int64_t* keys = nullptr;  // Of each group.
+  uint64_t* slots = nullptr;      // | low half of the hash (32) | group (32) |
+  uint32_t slot_mask = 0;
+  uint64_t salt = 0;
+
+  HEADCOUNT_HD const int64_t* KeyOf(size_t group) const { return keys + group * layout.width(); }
+
+  HEADCOUNT_DEVICE uint64_t HashOf(const int64_t* key) const {
+    uint64_t hash = salt;
+    for (uint32_t w = 0; w < layout.width(); ++w) hash = MixLabel(hash, key[w], layout.text[w]);
+    return hash;
+  }
+  HEADCOUNT_DEVICE bool Same(const int64_t* a, const int64_t* b) const {
+    for (uint32_t w = 0; w < layout.width(); ++w) {
+      if (!SameLabel(a[w], b[w], layout.text[w])) return false;
+    }
+    return true;
+  }
+  HEADCOUNT_DEVICE uint32_t Find(const int64_t* key) const {
+    const uint64_t hash = HashOf(key);
+    for (uint32_t slot = hash >> 32;; ++slot) {
+      const uint64_t entry = slots[slot & slot_mask];
+      const auto group = static_cast<uint32_t>(entry);
+      if (entry == kFree || (entry >> 32 == (hash & ~0U) && Same(KeyOf(group), key))) return group;
+    }
+  }
+};
+
+// A group's key on the host.
+using HostKey = std::vector<Label>;
+
+// From `least` on, and before `end`. A missing end is open.
+struct KeyRange {
+  std::optional<HostKey> least;
+  std::optional<HostKey> end;
+
+  // Whether the block's bounds allow a key within it.
+  bool Meets(const KeyLayout& layout, const ScanEntry& entry) const;
+};
+
+// The groups of one range, in order of key.
+struct Groups {
+  GroupTable table;
+  KeyRange range;
+  uint64_t first = 0;  // How many came before.
+  uint32_t count = 0;
+
+  // The range of some of them.
+  KeyRange RangeOf(Scratch& scratch, uint32_t begin, uint32_t end) const;
+};
+
+using GroupsVisitor = absl::FunctionRef<bool(Scratch&, const Groups&)>;
+
+// Goes through the ranges in order, until `visit` gives false. With no key words there is one group,
+// even with no cells. `are_cells` says that the groups are about as many as the cells.
+void ForEachRange(Scratch& scratch, const Scan& scan, const KeyLayout& layout, bool are_cells,
+                  GroupsVisitor visit);
+
+}  // namespace headcount::HEADCOUNT_BACKEND

@@ -1,0 +1,138 @@
+// How kernels read cells, whether they lie in blocks or in hot tables.
+#pragma once
+
+#include <array>
+
+#include "engine/primitives/conditions.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+
+inline constexpr uint32_t kMaxGroupWords = kMaxKeyWords + 1;
+
+// A group's key: the number of its partition, if any; its labels; the number of its window, if any.
+struct KeyLayout {
+  int64_t partition_seconds = 0;
+  int64_t window_seconds = 0;
+  uint32_t labels = 0;
+  TextWords text;
+
+  HEADCOUNT_HD uint32_t first_label() const { return partition_seconds > 0 ? 1 : 0; }
+  HEADCOUNT_HD uint32_t width() const {
+    return first_label() + labels + (window_seconds > 0 ? 1 : 0);
+  }
+};
+
+// What the parts of one table have in common, in one query.
+struct SourceView {
+  uint32_t dimensions;
+  uint32_t key_words;
+  TextWords text;
+  int64_t window_seconds;
+  std::array<uint8_t, kMaxDimensions> by;  // The dimension of each of a group's labels.
+  Condition selection;
+  const Condition* tombstones;
+};
+
+// A block, or as many cells of a hot table.
+struct ScanPart {
+  const void* columns;  // Of a hot table, the keys.
+  const void* payload;  // Of a hot table, the cells.
+  const SourceView* source;
+  uint32_t cells;
+  uint32_t first_tile;  // Among those of its wave.
+  uint32_t first_tombstone;
+  uint32_t end_tombstone;
+  bool is_block;
+  bool is_selected;  // Every cell is known to pass the selection.
+};
+
+class CellReader {
+ public:
+  HEADCOUNT_DEVICE explicit CellReader(const ScanPart& part)
+      : part_(part),
+        block_(static_cast<const char*>(part.columns), static_cast<const char*>(part.payload)),
+        dimensions_(part.source->dimensions),
+        key_words_(part.source->key_words),
+        text_(part.source->text),
+        window_seconds_(part.source->window_seconds) {}
+
+  HEADCOUNT_DEVICE int64_t WindowAt(uint32_t cell) const {
+    return part_.is_block ? block_.Get(kWindowColumn, cell) * window_seconds_
+                          : HotKey(cell)[dimensions_];
+  }
+  HEADCOUNT_DEVICE int64_t LabelAt(uint32_t dimension, uint32_t cell) const {
+    return part_.is_block ? block_.LabelAt(dimension, text_[dimension], cell)
+                          : HotKey(cell)[dimension];
+  }
+  HEADCOUNT_DEVICE Sketch SketchAt(uint32_t cell) const {
+    return part_.is_block ? block_.SketchAt(cell) : HotCell(cell).sketch;
+  }
+  HEADCOUNT_DEVICE Totals TotalsAt(uint32_t cell, const Sketch& sketch) const {
+    return part_.is_block ? block_.TotalsAt(cell, sketch) : HotCell(cell).totals;
+  }
+
+  // Whether the cell exists, is selected and is not hidden.
+  HEADCOUNT_DEVICE bool Counts(uint32_t cell) const {
+    const auto word = [&](uint32_t w) {
+      return w == dimensions_ ? WindowAt(cell) : LabelAt(w, cell);
+    };
+    if (!part_.is_selected && !part_.source->selection.Pass(word)) return false;
+    for (uint32_t t = part_.first_tombstone; t < part_.end_tombstone; ++t) {
+      if (part_.source->tombstones[t].Pass(word)) return false;
+    }
+    return part_.is_block || !HotCell(cell).is_void();
+  }
+
+  // Overwrites `key` with that of the cell's group. True if any word changed.
+  HEADCOUNT_DEVICE bool ReadKey(const KeyLayout& layout, uint32_t cell, int64_t* key) const {
+    bool changed = false;
+    const auto put = [&](int64_t word) {
+      changed |= *key != word;
+      *key++ = word;
+    };
+    if (layout.partition_seconds > 0) put(FloorDivide(WindowAt(cell), layout.partition_seconds));
+    for (uint32_t i = 0; i < layout.labels; ++i) put(LabelAt(part_.source->by[i], cell));
+    if (layout.window_seconds > 0) put(FloorDivide(WindowAt(cell), layout.window_seconds));
+    return changed;
+  }
+
+ private:
+  HEADCOUNT_DEVICE const int64_t* HotKey(uint32_t cell) const {
+    return static_cast<const int64_t*>(part_.columns) + size_t{cell} * key_words_;
+  }
+  HEADCOUNT_DEVICE const Cell& HotCell(uint32_t cell) const {
+    return static_cast<const Cell*>(part_.payload)[cell];
+  }
+
+  ScanPart part_;
+  BlockView block_;
+  uint32_t dimensions_;
+  uint32_t key_words_;
+  TextWords text_;
+  int64_t window_seconds_;
+};
+
+// Parts that are in the back end's memory together.
+struct Wave {
+  // One thread's consecutive cells. Neighbours in a block tend to go to the same row.
+  struct Share {
+    uint32_t part;
+    uint32_t begin;
+    uint32_t end;
+  };
+
+  const ScanPart* parts;
+  uint32_t count;
+  uint32_t tiles;
+  uint32_t most_large;  // No more of their sketches are large.
+
+  HEADCOUNT_DEVICE Share ShareOf(uint32_t tile, Team team) const {
+    const uint32_t p = Bisect(1, count, [&](uint32_t i) { return parts[i].first_tile <= tile; }) - 1;
+    const uint32_t first = (tile - parts[p].first_tile) * kTileCells;
+    const uint32_t end = std::min(first + kTileCells, parts[p].cells);
+    const uint32_t each = (end - first + team.size - 1) / team.size;
+    return {p, first + team.lane * each, std::min(first + (team.lane + 1) * each, end)};
+  }
+};
+
+}  // namespace headcount::HEADCOUNT_BACKEND

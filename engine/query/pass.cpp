@@ -1,0 +1,161 @@
+// Finds blocks in the cache, reads the others, and cuts them into waves.
+#include "engine/cpu/thread_pool.h"
+#include "engine/query/scan.h"
+#include "engine/table/table.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+namespace {
+
+// So that a part and a cell can be named in 31 bits.
+constexpr size_t kMaxWaveParts = size_t{1} << 16;
+
+size_t WaveBytes(const Scratch& scratch) {
+  return std::min<size_t>(scratch.budget().limit() / 32, size_t{128} << 20);
+}
+
+uint32_t MostLarge(const ScanEntry& entry) {
+  if (entry.segment == nullptr) return entry.part.cells;
+  const BlockEntry& block = entry.entry();
+  return std::min<size_t>(block.cells,
+                          block.dense_cells + block.bytes[kPayload] / (8 * Device::kLoneTokens));
+}
+
+}  // namespace
+
+Pass::Pass(Scratch& scratch, Entries entries, bool with_payload)
+    : scratch_(scratch), with_payload_(with_payload), present_(entries.size()) {
+  std::vector<Cache::Lookup> lookups;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    Item& item = present_[i] = {entries[i]};
+    for (const BlockPart part : {kColumns, kPayload}) {
+      if (!Wants(item, part)) continue;
+      lookups.push_back(
+          {&item.entry->segment->shelf, Segment::SlotOf(item.entry->block, part), &item.bytes[part]});
+    }
+  }
+  if (!lookups.empty()) entries.front()->source->table->cache().Find(lookups);
+
+  size_t missing_bytes = 0;
+  for (const Item& item : present_) missing_bytes += MissingBytes(item);
+  if (missing_bytes > WaveBytes(scratch)) {
+    const auto first = std::stable_partition(present_.begin(), present_.end(),
+                                             [&](const Item& i) { return MissingBytes(i) == 0; });
+    std::move(first, present_.end(), std::back_inserter(missing_));
+    present_.erase(first, present_.end());
+    return;
+  }
+  if (missing_bytes > 0) Load(scratch, present_);
+  waves_ = MakeWaves(scratch, present_);
+  if (!lookups.empty()) scratch.Hold(std::make_shared<std::vector<Item>>(std::move(present_)));
+}
+
+bool Pass::Wants(const Item& item, BlockPart part) const {
+  return item.entry->segment != nullptr && item.bytes[part] == nullptr &&
+         (part == kColumns || (with_payload_ && item.entry->entry().bytes[part] > 0));
+}
+
+size_t Pass::MissingBytes(const Item& item) const {
+  size_t bytes = 0;
+  for (const BlockPart part : {kColumns, kPayload}) {
+    if (Wants(item, part)) bytes += item.entry->entry().bytes[part];
+  }
+  return bytes;
+}
+
+// Every core reads and checks, and then the parts go to the back end in turn.
+void Pass::Load(const Scratch& scratch, std::span<Item> items) const {
+  struct Read {
+    Item* item;
+    BlockPart part;
+    Buffer buffer;
+    size_t at;
+    absl::Status status;
+  };
+  std::vector<Read> reads;
+  size_t total = 0;
+  for (Item& item : items) {
+    for (const BlockPart part : {kColumns, kPayload}) {
+      if (!Wants(item, part)) continue;
+      reads.push_back({&item, part, scratch.NewBuffer(item.entry->entry().bytes[part]), total, {}});
+      total += (reads.back().buffer.bytes() + 63) / 64 * 64;
+    }
+  }
+  Array<char> host(Device::kSharesHostMemory ? 0 : total);
+  on_cpu::RunTasks(reads.size(), [&](size_t i) {
+    Read& read = reads[i];
+    const ScanEntry& entry = *read.item->entry;
+    read.status = entry.segment->ReadPart(
+        entry.source->table->schema(), entry.block, read.part,
+        Device::kSharesHostMemory ? read.buffer.as<char>() : host.data() + read.at);
+  });
+  for (const Read& read : reads) {
+    OrThrow(read.status);
+    if (Device::kSharesHostMemory) continue;
+    scratch->Upload(read.buffer.as<char>(), host.data() + read.at, read.buffer.bytes());
+  }
+  scratch->Wait();
+  for (Read& read : reads) {
+    const ScanEntry& entry = *read.item->entry;
+    const size_t size = read.buffer.bytes();
+    read.item->bytes[read.part] = Share(std::move(read.buffer));
+    entry.source->table->cache().Offer(entry.segment->shelf,
+                                       Segment::SlotOf(entry.block, read.part),
+                                       read.item->bytes[read.part], size);
+  }
+}
+
+std::vector<Wave> Pass::MakeWaves(Scratch& scratch, std::span<const Item> items) const {
+  const size_t most_large = std::min<size_t>(scratch.budget().limit() / 4096, size_t{1} << 23);
+  ScanPart* uploaded = scratch.Take<ScanPart>(items.size());
+  std::vector<ScanPart> parts;
+  parts.reserve(items.size());
+  std::vector<Wave> waves;
+  for (const Item& item : items) {
+    const uint32_t large = with_payload_ ? MostLarge(*item.entry) : 0;
+    if (waves.empty() || waves.back().count == kMaxWaveParts ||
+        waves.back().most_large + large > most_large) {
+      waves.push_back({uploaded + parts.size()});
+    }
+    Wave& wave = waves.back();
+    ScanPart& part = parts.emplace_back(item.entry->part);
+    if (part.is_block) {
+      part.columns = item.bytes[kColumns].get();
+      part.payload = item.bytes[kPayload].get();
+    }
+    part.first_tile = wave.tiles;
+    wave.tiles += (part.cells + kTileCells - 1) / kTileCells;
+    wave.most_large += large;
+    ++wave.count;
+  }
+  scratch->Upload(uploaded, parts.data(), parts.size() * sizeof(ScanPart));
+  return waves;
+}
+
+void Pass::ForEachWave(absl::FunctionRef<bool(Scratch&, const Wave&)> visit) {
+  const auto visit_all = [&](const std::vector<Wave>& waves) {
+    return std::all_of(waves.begin(), waves.end(), [&](const Wave& wave) {
+      scratch_.CheckInterruption();
+      Scratch own = scratch_.Nested();
+      return visit(own, wave);
+    });
+  };
+  if (stays()) return void(visit_all(waves_));
+
+  // Each lot is let go of when it is done, so that the cache can give its room to the next.
+  auto lot = std::make_shared<std::vector<Item>>(std::move(present_));
+  for (auto next = missing_.begin();;) {
+    {
+      Scratch own = scratch_.Nested();
+      Load(own, *lot);
+      const std::vector<Wave> waves = MakeWaves(own, *lot);
+      own.Hold(std::move(lot));
+      if (!visit_all(waves) || next == missing_.end()) return;
+    }
+    lot = std::make_shared<std::vector<Item>>();
+    for (size_t bytes = 0; next != missing_.end() && bytes < WaveBytes(scratch_); ++next) {
+      bytes += MissingBytes(lot->emplace_back(std::move(*next)));
+    }
+  }
+}
+
+}  // namespace headcount::HEADCOUNT_BACKEND

@@ -1,0 +1,83 @@
+// Pins the cells of a query as they were at one moment, and brings them before kernels in waves.
+#pragma once
+
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+#include "engine/query/parts.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+
+class DeviceTable;
+
+struct ScanSource {
+  DeviceTable* table;
+  uint32_t side;
+  SourceView view;
+};
+
+// A part that the bounds do not rule out.
+struct ScanEntry {
+  const ScanSource* source;
+  const Segment* segment;  // Null for a hot table's, whose part is complete.
+  uint32_t block;
+  ScanPart part;
+
+  const BlockEntry& entry() const { return segment->blocks[block]; }
+};
+using Entries = std::vector<const ScanEntry*>;
+
+// It lasts as long as the Scratch that it was made with.
+class Scan {
+ public:
+  // The last side starts at `read_from`, if that is given.
+  Scan(Scratch& scratch, std::span<const Side* const> sides, std::span<const std::string> by,
+       std::optional<int64_t> read_from);
+  Scan(const Scan&) = delete;
+  Scan& operator=(const Scan&) = delete;
+
+  // `keep` is asked about blocks only.
+  Entries Choose(std::optional<uint32_t> side,
+                 absl::FunctionRef<bool(const ScanEntry&)> keep) const;
+
+  // The first and the last start of a side's windows, if it has cells and windows.
+  std::optional<Bounds> FindWindows(Scratch& scratch, uint32_t side) const;
+
+ private:
+  void AddHot(ScanPart whole, const ScanSource& source);
+  void AddHistory(const History& history, const Predicate& predicate, const ScanSource& source,
+                  const SourceView* view);
+
+  std::vector<ScanSource> sources_;
+  std::vector<ScanEntry> entries_;
+};
+
+// Some parts, on their way through the back end's memory. Those in the cache come first.
+class Pass {
+ public:
+  Pass(Scratch& scratch, Entries entries, bool with_payload);
+
+  // Whether all are in memory until `scratch` ends. Only then can the waves be gone through twice.
+  bool stays() const { return missing_.empty(); }
+  // Stops when `visit` gives false.
+  void ForEachWave(absl::FunctionRef<bool(Scratch&, const Wave&)> visit);
+
+ private:
+  struct Item {
+    const ScanEntry* entry;
+    std::array<DeviceBytes, kBlockParts> bytes;
+  };
+
+  bool Wants(const Item& item, BlockPart part) const;
+  size_t MissingBytes(const Item& item) const;
+  void Load(const Scratch& scratch, std::span<Item> items) const;
+  std::vector<Wave> MakeWaves(Scratch& scratch, std::span<const Item> items) const;
+
+  Scratch& scratch_;
+  const bool with_payload_;
+  std::vector<Item> present_;
+  std::vector<Item> missing_;
+  std::vector<Wave> waves_;  // Of those present.
+};
+
+}  // namespace headcount::HEADCOUNT_BACKEND

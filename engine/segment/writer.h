@@ -1,0 +1,47 @@
+// Turns cells, in order of partition and key, into one segment for each partition.
+#pragma once
+
+#include "engine/segment/segment.h"
+
+namespace headcount {
+
+class SegmentWriter {
+ public:
+  struct Output {
+    std::function<std::shared_ptr<Segment>()> new_segment;
+    // Sees each part of each block as it is written, so as to keep it in memory.
+    std::function<void(Segment&, uint32_t slot, const Array<char>& bytes)> written;
+    SegmentSink* sink;  // May be null.
+  };
+
+  // With `partition_seconds` of 0, there is one partition.
+  SegmentWriter(const Schema& schema, int64_t partition_seconds, Output output)
+      : schema_(schema), partition_seconds_(partition_seconds), output_(std::move(output)) {}
+
+  // Both throw Refusal.
+  void Add(Fragment fragment);
+  Segments Finish();
+
+ private:
+  struct PlannedBlock {
+    std::vector<FragmentPiece> pieces;
+    int64_t partition_start = 0;
+    uint32_t cells = 0;
+    size_t bytes = 0;
+  };
+
+  // The bytes of the cell's strings that the cell before it does not have too.
+  size_t NewText(const Fragment& fragment, size_t cell) const;
+  void Write(std::span<const PlannedBlock> blocks);
+  void EndSegment();
+
+  const Schema& schema_;
+  const int64_t partition_seconds_;
+  const Output output_;
+  PlannedBlock open_;
+  std::shared_ptr<Segment> segment_;
+  int64_t segment_start_ = 0;
+  Segments segments_;
+};
+
+}  // namespace headcount

@@ -1,0 +1,31 @@
+// Counters, producers and segments as the store and the API give them.
+#pragma once
+
+#include "headcount/internal/store.pb.h"
+#include "server/catalog/counter.h"
+#include "server/storage/segment_files.h"
+
+namespace headcount::server {
+
+inline constexpr int kItemsPerRecord = 4096;
+
+// A record about a counter, which says nothing yet.
+internal::Record Naming(uint64_t incarnation);
+// With its usage.
+v1::Counter Describe(const Counter& counter);
+internal::StoredCounter Stored(const Counter& counter);
+// All of a producer that batches change.
+void StoreProgress(uint64_t id, const Producer& producer, internal::StoredProducer& to);
+void AddRanges(const std::vector<Positions>& ranges,
+               google::protobuf::RepeatedPtrField<v1::Range>& to);
+
+// Needs the catalog's order. Appends the records that rebuild a counter with its producers.
+void AppendRecords(const Counter& counter, std::vector<internal::Record>& records);
+// Names the segment in the record, and adds its file to `held`.
+void StoreSegment(const Segment& segment, internal::Record& record, HeldFiles& held);
+// Appends the records that rebuild a history that has no frozen tables: each tombstone after the
+// segments that it hides.
+void AppendRecords(uint64_t incarnation, const History& history,
+                   std::vector<internal::Record>& records, HeldFiles& held);
+
+}  // namespace headcount::server

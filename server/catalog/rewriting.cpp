@@ -1,0 +1,107 @@
+#include "server/catalog/rewriting.h"
+
+#include "common/status.h"
+
+namespace headcount::server {
+namespace {
+
+// Rewrites are published together until their inputs have so many cells.
+constexpr uint64_t kCellsPerBatch = 1 << 18;
+
+uint64_t CellsOf(const History& inputs) {
+  uint64_t cells = 0;
+  for (const auto& segment : inputs.segments) cells += segment.item->place.bytes / 16;
+  for (const auto& table : inputs.frozen) cells += table.item->cells + 1024 * table.item->dense_cells;
+  return cells;
+}
+
+absl::StatusOr<SegmentPlace> Copy(const SegmentPlace& from, SegmentSink& sink) {
+  Array<char> bytes(from.bytes);
+  HEADCOUNT_TRY(from.file->Read(from.offset, bytes));
+  HEADCOUNT_TRY(sink.Append(bytes));
+  HEADCOUNT_ASSIGN(const SegmentPlace to, sink.Cut());
+  return SegmentPlace{to.file, to.offset, from.bytes, from.checksum};
+}
+
+absl::Status RunBatch(Catalog& catalog, std::span<Rewrite> rewrites, const Interrupted& interrupted,
+                      Rewritten done) {
+  std::optional<SegmentBatch> batch;
+  if (catalog.files() != nullptr) batch.emplace(*catalog.files());
+  std::vector<absl::StatusOr<Segments>> outputs;
+  std::vector<SegmentPlace> moved(rewrites.size());
+  const auto write = [&](const Rewrite& rewrite, SegmentPlace& place) -> absl::StatusOr<Segments> {
+    if (interrupted) HEADCOUNT_TRY(interrupted());
+    if (rewrite.is_move) {
+      HEADCOUNT_ASSIGN(place, Copy(rewrite.inputs.segments.front().item->place, *batch));
+      return Segments();
+    }
+    Table& table = *rewrite.counter->table;
+    ExtractQuery query = table.OwnCells(std::make_shared<History>(rewrite.inputs));
+    query.interrupted = interrupted;
+    return table.WriteSegments(std::move(query),
+                               {rewrite.counter->partition_seconds(), batch ? &*batch : nullptr});
+  };
+  for (size_t i = 0; i < rewrites.size(); ++i) {
+    if (!outputs.emplace_back(write(rewrites[i], moved[i])).ok() && batch) batch->Abandon();
+  }
+  const absl::Status finished = batch ? batch->Finish() : absl::OkStatus();
+
+  absl::Status status;
+  for (size_t i = 0; i < rewrites.size(); ++i) {
+    const Rewrite rewrite = std::exchange(rewrites[i], {});
+    if (!finished.ok()) outputs[i] = finished;
+    if (outputs[i].ok() && rewrite.is_move) {
+      const auto opened = rewrite.counter->table->OpenSegment(moved[i]);
+      outputs[i] = opened.ok() ? absl::StatusOr<Segments>({*opened}) : opened.status();
+    }
+    if (outputs[i].ok()) {
+      rewrite.counter->table->ChangeHistory(
+          [&](History& history) { history.Replace(rewrite.inputs, *outputs[i]); });
+    }
+    done(rewrite, outputs[i]);
+    status.Update(outputs[i].status());
+  }
+  return status;
+}
+
+}  // namespace
+
+absl::Status RunRewrites(Catalog& catalog, std::vector<Rewrite> rewrites,
+                         const Interrupted& interrupted, Rewritten done) {
+  absl::Status status;
+  for (std::span rest = rewrites; !rest.empty();) {
+    size_t count = 0;
+    for (uint64_t cells = 0; count < rest.size() && cells < kCellsPerBatch; ++count) {
+      cells += CellsOf(rest[count].inputs);
+    }
+    status.Update(RunBatch(catalog, rest.first(count), interrupted, done));
+    rest = rest.subspan(count);
+  }
+  return status;
+}
+
+void PlanFlushes(const Catalog& catalog, const std::shared_ptr<Counter>& counter,
+                 const History& history, std::vector<Rewrite>& rewrites) {
+  const uint64_t most = catalog.engine().budget().limit() / 4096;
+  std::optional<uint64_t> cells;
+  for (const auto& table : history.frozen) {
+    if (!cells || *cells + table.item->cells > std::min(most, kCellsPerBatch)) {
+      rewrites.push_back({counter, history.Emptied()});
+      cells = 0;
+    }
+    rewrites.back().inputs.frozen.push_back(table);
+    *cells += table.item->cells;
+  }
+}
+
+absl::StatusOr<Segments> WriteSegments(const Catalog& catalog, Table& table, ExtractQuery query,
+                                       int64_t partition_seconds) {
+  if (catalog.files() == nullptr) return table.WriteSegments(std::move(query), {partition_seconds});
+  SegmentBatch batch(*catalog.files());
+  HEADCOUNT_ASSIGN(Segments segments,
+                   table.WriteSegments(std::move(query), {partition_seconds, &batch}));
+  HEADCOUNT_TRY(batch.Finish());
+  return segments;
+}
+
+}  // namespace headcount::server

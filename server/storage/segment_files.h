@@ -1,0 +1,96 @@
+// The files of a store's segments. One is removed once nothing holds it: no counter, query or
+// backup, and no snapshot or log record that a restart would read.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+
+#include "engine/segment/segment.h"
+#include "server/storage/files.h"
+
+namespace headcount::server {
+
+class StoredFile : public SegmentFile {
+ public:
+  StoredFile(std::shared_ptr<Directory> directory, uint64_t number)
+      : number(number), directory_(std::move(directory)) {}
+
+  static const StoredFile& Of(const Segment& segment) {
+    return static_cast<const StoredFile&>(*segment.place.file);
+  }
+
+  std::string name() const override;
+  // Opens the file each time, since a store may have more files than a process has descriptors.
+  absl::Status Read(uint64_t offset, std::span<char> bytes) const override;
+
+  const uint64_t number;
+  std::atomic<uint64_t> size = 0;
+
+ private:
+  const std::shared_ptr<Directory> directory_;
+};
+
+using HeldFiles = std::vector<std::shared_ptr<const SegmentFile>>;
+
+class SegmentFiles {
+ public:
+  static absl::StatusOr<std::unique_ptr<SegmentFiles>> Open(std::shared_ptr<Directory> directory);
+
+  // DATA_LOSS if it is missing.
+  absl::StatusOr<std::shared_ptr<StoredFile>> Find(uint64_t number);
+  // Removes those that nothing holds.
+  void Sweep();
+
+  uint64_t bytes() const;
+  uint64_t bytes_written() const { return bytes_written_; }
+  Directory::Room room() const { return directory_->room(); }
+
+ private:
+  friend class SegmentBatch;
+  struct Known {
+    std::weak_ptr<StoredFile> file;
+    uint64_t size = 0;
+  };
+
+  explicit SegmentFiles(std::shared_ptr<Directory> directory) : directory_(std::move(directory)) {}
+
+  const std::shared_ptr<Directory> directory_;
+  std::atomic<uint64_t> bytes_written_ = 0;
+  mutable std::mutex mutex_;
+  std::map<uint64_t, Known> known_;
+  uint64_t last_number_ = 0;
+};
+
+// Writes the segments of one flush, compaction or merge. A large one gets a file of its own, and
+// small ones share files.
+class SegmentBatch : public SegmentSink {
+ public:
+  explicit SegmentBatch(SegmentFiles& files) : files_(files) {}
+
+  absl::Status Append(std::span<const char> bytes) override;
+  absl::StatusOr<SegmentPlace> Cut() override;
+  // Drops what has been appended since the last cut.
+  void Abandon();
+  // Makes all durable. No segment may be read before.
+  absl::Status Finish();
+
+ private:
+  struct Output {
+    std::shared_ptr<StoredFile> stored;
+    std::unique_ptr<File> file;
+    Array<char> unwritten;
+  };
+
+  absl::Status Start(Output& output);
+  absl::Status WriteOut(Output& output, size_t bytes);
+  absl::Status End(Output& output);
+
+  SegmentFiles& files_;
+  Output own_;  // Has no file while its segment is small.
+  Output shared_;
+  bool has_files_ = false;
+  absl::Status problem_;  // With a shared file, whose segments are then lost.
+};
+
+}  // namespace headcount::server
