@@ -26,12 +26,28 @@ groups:
           summary: "{{ $labels.instance }} cannot write to its disk and refuses writes."
           advice: Free or enlarge the volume. Writes resume without a restart.
 
+      - alert: HeadcountDiskNearlyFull
+        expr: headcount_disk_free_bytes / headcount_disk_capacity_bytes < 0.15
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value | humanizePercentage }} of its disk free."
+          advice: Enlarge the volume or keep less. Compaction needs room too.
+
+      - alert: HeadcountDiskFillingUp
+        expr: predict_linear(headcount_disk_free_bytes[6h], 86400) < 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk of {{ $labels.instance }} will be full within a day."
+          advice: Find the growing counter with `headcount list`; limit it or enlarge the volume.
+
       - alert: HeadcountOutOfMemory
         expr: rate(headcount_refused_batches_total{reason="memory"}[5m]) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} refuses batches at a memory limit."
+          summary: "{{ $labels.instance }} refuses batches at a memory or disk limit."
           advice: Raise the server's or the counter's limit, shorten retention or delete cells.
 
       - alert: HeadcountMemoryNearlyFull
@@ -40,7 +56,51 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has used {{ $value | humanizePercentage }} of its room."
-          advice: Find the largest counter with `headcount list`; raise the limit or keep less.
+          advice: Look for failing flushes. Under --in-memory, raise the limit or keep less.
+
+      - alert: HeadcountRewritesFailing
+        expr: rate(headcount_rewrite_failures_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A {{ $labels.kind }} keeps failing on {{ $labels.instance }}."
+          advice: Read the log for a full disk, a lack of memory or a damaged file.
+
+      - alert: HeadcountIngestStalled
+        expr: rate(headcount_ingest_stalled_seconds_total[5m]) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Ingest on {{ $labels.instance }} mostly waits for flushes and compactions."
+          advice: Use a faster disk, or raise the server's or the counter's memory limit.
+
+      # A counter that takes batches is compacted later, so some debt is normal.
+      - alert: HeadcountCompactionBehind
+        expr: headcount_compaction_debt_bytes / headcount_memory_limit_bytes > 4
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Compaction on {{ $labels.instance }} is far behind."
+          advice: Run `headcount compact` on the counters with the most segments.
+
+      - alert: HeadcountManySegments
+        expr: headcount_segments / clamp_min(headcount_counters, 1) > 10000
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Counters on {{ $labels.instance }} average over 10,000 segments."
+          advice: Run `headcount compact` on those with the most, or keep fewer days.
+
+      # The floor of 100 lookups a second keeps a few cold queries from firing it.
+      - alert: HeadcountCacheMissing
+        expr: >-
+          sum without (result) (rate(headcount_cache_lookups_total{result="miss"}[15m]))
+          / clamp_min(sum without (result) (rate(headcount_cache_lookups_total[15m])), 100) > 0.5
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Most lookups miss the cache of {{ $labels.instance }}."
+          advice: Raise the server's or the counter's memory limit, or narrow the queries.
 
       - alert: HeadcountRestarting
         expr: resets(headcount_events_total[1h]) > 2

@@ -48,6 +48,38 @@ tests:
               summary: b cannot write to its disk and refuses writes.
               advice: Free or enlarge the volume. Writes resume without a restart.
 
+  - name: HeadcountDiskNearlyFull
+    interval: 1m
+    input_series:
+      - {series: 'headcount_disk_free_bytes{instance="a"}', values: 16x20}
+      - {series: 'headcount_disk_capacity_bytes{instance="a"}', values: 100x20}
+      - {series: 'headcount_disk_free_bytes{instance="b"}', values: 14x20}
+      - {series: 'headcount_disk_capacity_bytes{instance="b"}', values: 100x20}
+    alert_rule_test:
+      - {alertname: HeadcountDiskNearlyFull, eval_time: 14m, exp_alerts: []}
+      - alertname: HeadcountDiskNearlyFull
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: b has 14% of its disk free.
+              advice: Enlarge the volume or keep less. Compaction needs room too.
+
+  - name: HeadcountDiskFillingUp
+    interval: 1m
+    input_series:
+      - {series: 'headcount_disk_free_bytes{instance="a"}', values: 1600-1x70}
+      - {series: 'headcount_disk_free_bytes{instance="b"}', values: 1400-1x70}
+    alert_rule_test:
+      - {alertname: HeadcountDiskFillingUp, eval_time: 59m, exp_alerts: []}
+      - alertname: HeadcountDiskFillingUp
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: The disk of b will be full within a day.
+              advice: Find the growing counter with `headcount list`; limit it or enlarge the volume.
+
   - name: HeadcountOutOfMemory
     interval: 1m
     input_series:
@@ -61,7 +93,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: b, reason: memory}
             exp_annotations:
-              summary: b refuses batches at a memory limit.
+              summary: b refuses batches at a memory or disk limit.
               advice: Raise the server's or the counter's limit, shorten retention or delete cells.
 
   - name: HeadcountMemoryNearlyFull
@@ -79,7 +111,90 @@ tests:
           - exp_labels: {severity: warning, instance: b}
             exp_annotations:
               summary: b has used 90% of its room.
-              advice: Find the largest counter with `headcount list`; raise the limit or keep less.
+              advice: Look for failing flushes. Under --in-memory, raise the limit or keep less.
+
+  - name: HeadcountRewritesFailing
+    interval: 1m
+    input_series:
+      - {series: 'headcount_rewrite_failures_total{instance="a",kind="flush"}', values: 0 2x15}
+      - {series: 'headcount_rewrite_failures_total{instance="b",kind="compaction"}', values: 0+1x15}
+    alert_rule_test:
+      - {alertname: HeadcountRewritesFailing, eval_time: 9m, exp_alerts: []}
+      - alertname: HeadcountRewritesFailing
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b, kind: compaction}
+            exp_annotations:
+              summary: A compaction keeps failing on b.
+              advice: Read the log for a full disk, a lack of memory or a damaged file.
+
+  - name: HeadcountIngestStalled
+    interval: 1m
+    input_series:
+      - {series: 'headcount_ingest_stalled_seconds_total{instance="a"}', values: 0+27x25}
+      - {series: 'headcount_ingest_stalled_seconds_total{instance="b"}', values: 0+33x25}
+    alert_rule_test:
+      - {alertname: HeadcountIngestStalled, eval_time: 14m, exp_alerts: []}
+      - alertname: HeadcountIngestStalled
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: Ingest on b mostly waits for flushes and compactions.
+              advice: Use a faster disk, or raise the server's or the counter's memory limit.
+
+  - name: HeadcountCompactionBehind
+    interval: 1m
+    input_series:
+      - {series: 'headcount_compaction_debt_bytes{instance="a"}', values: 500x30 390x35}
+      - {series: 'headcount_memory_limit_bytes{instance="a"}', values: 100x65}
+      - {series: 'headcount_compaction_debt_bytes{instance="b"}', values: 410x65}
+      - {series: 'headcount_memory_limit_bytes{instance="b"}', values: 100x65}
+    alert_rule_test:
+      - {alertname: HeadcountCompactionBehind, eval_time: 59m, exp_alerts: []}
+      - alertname: HeadcountCompactionBehind
+        eval_time: 62m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: Compaction on b is far behind.
+              advice: Run `headcount compact` on the counters with the most segments.
+
+  - name: HeadcountManySegments
+    interval: 1m
+    input_series:
+      - {series: 'headcount_segments{instance="a"}', values: 29000x65}
+      - {series: 'headcount_counters{instance="a"}', values: 3x65}
+      - {series: 'headcount_segments{instance="b"}', values: 21000x65}
+      - {series: 'headcount_counters{instance="b"}', values: 2x65}
+    alert_rule_test:
+      - {alertname: HeadcountManySegments, eval_time: 59m, exp_alerts: []}
+      - alertname: HeadcountManySegments
+        eval_time: 62m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: Counters on b average over 10,000 segments.
+              advice: Run `headcount compact` on those with the most, or keep fewer days.
+
+  - name: HeadcountCacheMissing
+    interval: 1m
+    input_series:
+      - {series: 'headcount_cache_lookups_total{instance="a",result="hit"}', values: 0+6600x80}
+      - {series: 'headcount_cache_lookups_total{instance="a",result="miss"}', values: 0+5400x80}
+      - {series: 'headcount_cache_lookups_total{instance="b",result="hit"}', values: 0+5400x80}
+      - {series: 'headcount_cache_lookups_total{instance="b",result="miss"}', values: 0+6600x80}
+      - {series: 'headcount_cache_lookups_total{instance="idle",result="hit"}', values: 0x80}
+      - {series: 'headcount_cache_lookups_total{instance="idle",result="miss"}', values: 0+60x80}
+    alert_rule_test:
+      - {alertname: HeadcountCacheMissing, eval_time: 59m, exp_alerts: []}
+      - alertname: HeadcountCacheMissing
+        eval_time: 78m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: Most lookups miss the cache of b.
+              advice: Raise the server's or the counter's memory limit, or narrow the queries.
 
   - name: HeadcountRestarting
     interval: 1m
