@@ -13,8 +13,8 @@ gpu:
   # For clusters where the NVIDIA runtime is not the default.
   runtimeClassName: ""
 
-# For cells, labels, buffers and queries. Empty: a share of the GPU's memory, or of
-# resources.limits.memory on the CPU. Raise storage.size with it, and on the CPU resources too.
+# For hot tables, the cache, buffers and queries. Empty: a share of the GPU's memory, or of
+# resources.limits.memory on the CPU. On the CPU, raise resources with it.
 memoryLimit: 4GiB
 
 resources:
@@ -24,13 +24,14 @@ resources:
   limits:
     memory: 6Gi
 
-# The server's volume, kept when the release is removed. Kubernetes does not let these change.
+# The server's volume, kept when the release is removed. Its size bounds the data: see Sizing in
+# docs/operations.md. Kubernetes does not let these change.
 storage:
   size: 16Gi
   # Empty: the cluster's default.
   className: ""
 
-# How long the server may take to load its state before it is restarted.
+# How long the server may take to replay its log before it is restarted.
 recoverySeconds: 600
 
 tls:
