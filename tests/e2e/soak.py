@@ -1,10 +1,11 @@
 """Watches a server's memory and disk over a long run, on Linux. Exits non-zero if they grow.
 
-    python3 tests/e2e/soak.py flood --limit-mib 256 [--labels string]
+    python3 tests/e2e/soak.py flood --limit-mib 256 [--labels string] [--in-memory]
     python3 tests/e2e/soak.py retention --minutes 10
 
-`flood` offers ten times more groups than fit. `retention` sends new labels into windows that
-expire, at a steady rate.
+`flood` offers ten times more groups than fit in memory. A server with a disk must take them all,
+and one without must refuse the rest. `retention` sends new labels into windows that expire, at a
+steady rate.
 """
 
 import argparse
@@ -27,6 +28,8 @@ MIB = 1 << 20
 OVERHEAD_MIB = 192
 
 _FLOOD_ROWS = 50_000
+# About what a group takes in a hot table.
+_HOT_GROUP_BYTES = 100
 _RETAIN_SECONDS = 30
 _SAMPLE_SECONDS = 30
 
@@ -52,25 +55,35 @@ def _new_groups(first: int, groups: int, keys_each: int, labels: str) -> pb.Batc
     return pb.Batch(counter="soak", keys=pb.Column(int64s=keys.tobytes()), labels={"g": column})
 
 
-def flood(directory: Path, limit_mib: int, labels: str, backend: str = "cpu") -> dict[str, float]:
+def flood(
+    directory: Path, limit_mib: int, labels: str, backend: str = "cpu", durable: bool = True
+) -> dict[str, float]:
     """Returns the groups that fitted and were offered, and the peak resident memory."""
     limit = f"{limit_mib}MiB"
-    with ServerProcess(directory, "--backend", backend, durable=True, memory_limit=limit) as server:
+    with ServerProcess(
+        directory, "--backend", backend, durable=durable, memory_limit=limit
+    ) as server:
         server.run("create", "soak", "--key-type", "int", "--by", f"g:{labels}")
         stub = _stub(server)
         fitted = offered = 0
-        while offered < 10 * max(fitted, 1):
+        hot_groups = limit_mib * MIB // _HOT_GROUP_BYTES
+        while offered < 10 * (hot_groups if durable else max(fitted, 1)):
             wave = range(offered, offered + 8 * _FLOOD_ROWS, _FLOOD_ROWS)
             for ack in stub.Ingest(_new_groups(first, _FLOOD_ROWS, 1, labels) for first in wave):
-                assert ack.code in (0, grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]), ack.message
+                is_full = ack.code == grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]
+                assert ack.code == 0 or (is_full and not durable), ack.message
                 fitted += ack.counted
             offered = wave.stop
-        assert server.json("distribution", "soak", "--by", "g")[0]["groups"] == fitted
-        assert len(server.json("count", "soak", "--by", "g", "--top", 100)) == 100
-        peak = _memory_mib(server, "VmHWM")
-        assert server.restart().json("count", "soak")[0]["events"] == fitted
-        restarted = _memory_mib(server, "VmHWM")
-    return {"fitted": fitted, "offered": offered, "peak_mib": peak, "restart_peak_mib": restarted}
+        # These go in passes, and may take longer than the harness gives a command.
+        spread = stub.Distribution(pb.DistributionRequest(counters=["soak"], by=["g"]))
+        assert spread.groups == fitted
+        top = stub.Count(pb.CountRequest(counters=["soak"], by=["g"], top=100))
+        assert sum(len(reply.rows) for reply in top) == 100
+        found = {"fitted": fitted, "offered": offered, "peak_mib": _memory_mib(server, "VmHWM")}
+        if durable:
+            assert server.restart().json("count", "soak")[0]["events"] == fitted
+            found["restart_peak_mib"] = _memory_mib(server, "VmHWM")
+    return found
 
 
 def retention(directory: Path, minutes: float, backend: str) -> list[tuple[float, float]]:
@@ -105,15 +118,22 @@ def main() -> None:
     parser.add_argument("--backend", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--limit-mib", type=int, default=256)
     parser.add_argument("--labels", choices=("int", "string"), default="int")
+    parser.add_argument("--in-memory", action="store_true", help="for flood")
     parser.add_argument("--minutes", type=float, default=10)
     arguments = parser.parse_args()
     if arguments.minutes < 3:
         parser.error("--minutes must be at least 3, to compare the second third with the last")
     with tempfile.TemporaryDirectory(prefix="headcount-soak-") as name:
         if arguments.kind == "flood":
-            found = flood(Path(name), arguments.limit_mib, arguments.labels, arguments.backend)
+            found = flood(
+                Path(name),
+                arguments.limit_mib,
+                arguments.labels,
+                arguments.backend,
+                not arguments.in_memory,
+            )
             print(", ".join(f"{what} {figure:.0f}" for what, figure in found.items()), flush=True)
-            peak = max(found["peak_mib"], found["restart_peak_mib"])
+            peak = max(found["peak_mib"], found.get("restart_peak_mib", 0))
             assert peak <= arguments.limit_mib + OVERHEAD_MIB, "memory passed the limit"
             return
         series = retention(Path(name), arguments.minutes, arguments.backend)

@@ -92,16 +92,34 @@ def test_the_command_rides_out_a_full_disk(durable, server, create, tmp_path):
 
 
 def test_a_snapshot_that_does_not_fit_loses_nothing(durable):
+    """Each day is a segment with an index, so these cells take more room there than in the log."""
+    durable.run("create", "c", "--by", "g:int", "--window", "1d")
+    rows = "u,g,t\n" + "".join(f"k,{day},{day * 86_400}\n" for day in range(1000))
+    ingest = ("ingest", "c", "-", "--key", "u", "--time", "t", "--time-unit", "s")
+    durable.run(*ingest, stdin=rows)
+    durable.limit_file_size(max(durable.data_dir.glob("log-*")).stat().st_size + 2000)
+    durable.run("delete", "c", "--where", "g=1")
+    wait_for(lambda: "cannot flush" in durable.log)
+    assert durable.metrics()['headcount_rewrite_failures_total{kind="flush"}'] >= 1
+    assert not list(durable.data_dir.glob("*.new"))
+    durable.run(*ingest, stdin="u,g,t\nk,-1,0\n")
+    assert tally(durable, "c") == tally(durable.restart(), "c") == (1, 1000)
+    assert durable.json("compact", "c")[0]["cells"] == 1000
+
+
+def test_a_compaction_that_does_not_fit_loses_nothing(durable):
     durable.run("create", "c", "--key-type", "int", "--by", "g:int")
     stub_of(durable).IngestBatch(groups("c", range(20_000)))
     durable.run("delete", "c", "--where", "g=0")
     wait_for(lambda: durable.metrics()["headcount_snapshots_total"])
     durable.restart().limit_file_size(20_000)
     durable.run("delete", "c", "--where", "g=1")
-    wait_for(lambda: "cannot write a snapshot" in durable.log)
+    assert "too large" in durable.refusal("compact", "c", "--retry", 0)
+    assert "cannot compact c" in durable.log
     assert not list(durable.data_dir.glob("*.new"))
     stub_of(durable).IngestBatch(groups("c", [-1]))
-    assert tally(durable.restart(), "c")[1] == 19_999
+    assert tally(durable, "c")[1] == tally(durable.restart(), "c")[1] == 19_999
+    assert durable.json("compact", "c")[0]["cells"] == 19_999
 
 
 @pytest.fixture(scope="module")
@@ -158,7 +176,8 @@ def test_damage_stops_the_start_and_names_the_file(stopped, prefix, damage):
 
 def test_a_newer_format_stops_the_start(stopped):
     file = stopped.data_dir / "STORE"
-    file.write_text(file.read_text().replace("format 1\n", "format 99\n"))
+    assert "format 2\n" in file.read_text()
+    file.write_text(file.read_text().replace("format 2\n", "format 99\n"))
     with pytest.raises(StartError, match="format 99, which is newer"):
         stopped.start()
 

@@ -195,7 +195,8 @@ def fill(stub, name, first=0, rows=5000):
 
 
 def test_at_the_memory_limit_all_but_growth_still_works(tmp_path):
-    with Server(tmp_path, durable=True, metrics=True, memory_limit="32MiB") as server:
+    """Only without a disk: test_segments.py has a durable server go past its memory."""
+    with Server(tmp_path, metrics=True, memory_limit="32MiB") as server:
         server.run("create", "c", *GROUPS)
         fitted, refusal = fill(stub_of(server), "c")
         assert (code_of(refusal), "memory" in refusal.message) == (Code.RESOURCE_EXHAUSTED, True)
@@ -205,7 +206,7 @@ def test_at_the_memory_limit_all_but_growth_still_works(tmp_path):
         assert "memory" in server.refusal("merge", "c", "--into", "copy")
         assert len(server.json("list")) == 1
 
-        stub = stub_of(server.restart())
+        stub = stub_of(server)
         assert stub.IngestBatch(groups("c", range(1000))).counted == 1000
         assert tally(server, "c")[1] == fitted + 1000
         assert server.json("delete", "c", "--where", "g!=0")[0]["cells_removed"] == fitted - 1

@@ -145,7 +145,11 @@ def test_a_terminal_is_asked_before_data_is_removed(server, hourly, words, flags
     status, shown = on_terminal(server, *words, hourly, typed="\n")
     assert (status, "for good" in shown, tally(server, hourly)) == (1, True, (3, 3))
     assert on_terminal(server, *words, hourly, *flags, typed=typed)[0] == 0
-    assert not any(counter["cells"] for counter in server.json("list") if counter["name"] == hourly)
+    if words == ("drop",):
+        assert hourly not in [counter["name"] for counter in server.json("list")]
+    else:
+        assert tally(server, hourly) == (0, 0)
+        assert server.json("compact", hourly)[0]["cells"] == 0
 
 
 def test_a_terminal_is_not_asked_if_nothing_is_removed(server, create, hourly):

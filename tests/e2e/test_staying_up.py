@@ -98,7 +98,8 @@ def test_idle_connections_cannot_lock_others_out(tmp_path, monkeypatch):
             idle.enter_context(socket.create_connection(("127.0.0.1", own.port)))
         wait_for(lambda: own.http("/readyz")[0] == 503)
         wait_for(own.is_serving, 20)  # They are closed for never having spoken.
-        assert own.http("/readyz")[0] == 200
+        # A call needs only the first to be closed, and the probe some more.
+        wait_for(lambda: own.http("/readyz")[0] == 200, 20)
 
 
 @pytest.mark.slow

@@ -200,6 +200,37 @@ def test_a_server_starts_from_a_backup(durable_server, tmp_path):
         assert client.count("c")[0].distinct == 2
 
 
+def test_compact(durable_server):
+    with headcount.Client(durable_server.address) as client:
+        counter = client.create("c")
+        client.ingest(counter, ["a", "b"])
+        assert client.compact(counter).segments == 1
+        client.ingest(counter, ["b", "c"])
+        compacted = client.compact("c")
+        assert (compacted, compacted.segments) == (counter, 1)
+        [file] = durable_server.data_dir.glob("segments-*")
+        assert compacted.disk_bytes == file.stat().st_size
+        assert [(row.distinct, row.events) for row in client.count(counter)] == [(3, 4)]
+        client.drop(counter)
+        client.create("c")
+        with pytest.raises(headcount.NotFoundError):
+            client.compact(counter)
+
+
+def test_a_disk_limit(durable_server):
+    with headcount.Client(durable_server.address) as client:
+        assert client.create("a", memory_limit=1 << 20).disk_limit == 1 << 20
+        assert client.create("b", memory_limit=1 << 20, disk_limit=0).disk_limit is None
+        counter = client.create("c", disk_limit=1000)
+        client.ingest(counter, [str(key) for key in range(1000)])
+        assert client.compact(counter).disk_bytes > counter.disk_limit == 1000
+        with pytest.raises(headcount.ResourceExhaustedError, match="disk limit"):
+            client.ingest(counter, ["more"])
+        assert client.alter(counter, memory_limit=1 << 20).disk_limit == 1000
+        assert client.alter(counter, disk_limit=0).disk_limit is None
+        assert client.ingest(counter, ["more"]).counted == 1
+
+
 def test_generated_stubs_are_enough(server):
     script = REPOSITORY / "client/python/examples/generated_stubs.py"
     output = subprocess.check_output([sys.executable, script, server.address], text=True)
