@@ -9,8 +9,15 @@
 int main(int argc, char** argv) {
   using namespace headcount::suite;
   const std::vector<std::pair<std::string, void (*)(const Settings&)>> sections = {
-      {"ingest", RunIngest}, {"queries", RunQueries}, {"operations", RunOperations},
-      {"engine", RunEngine}, {"kernels", RunKernels}, {"peers", RunPeers}};
+      {"ingest", RunIngest},
+      {"queries", RunQueries},
+      {"operations", RunOperations},
+      {"web", RunWeb},
+      {"beyond-memory", RunBeyondMemory},
+      {"removals", RunRemovals},
+      {"engine", RunEngine},
+      {"kernels", RunKernels},
+      {"peers", RunPeers}};
   Settings settings;
   std::vector<std::string> wanted;
   int log_events = 29;
@@ -18,7 +25,8 @@ int main(int argc, char** argv) {
   CLI::App app("Starts its own servers, with their data under TMPDIR.", "headcount-bench");
   app.add_option("SECTION", wanted, "Default: all")->check(CLI::IsMember(sections));
   app.add_option("--backend", settings.backend)->check(CLI::IsMember({"auto", "cuda", "cpu"}));
-  app.add_option("--log-events", log_events, "The largest workloads have 2^N events")
+  app.add_option("--log-events", log_events,
+                 "The largest workloads have 2^N events; beyond-memory has four times that")
       ->check(CLI::Range(22, 29))
       ->capture_default_str();
   app.add_option("--only", settings.only, "Only rows whose names contain this");

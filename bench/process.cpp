@@ -83,12 +83,24 @@ TemporaryDirectory::TemporaryDirectory()
 Daemon::Daemon(const Settings& settings, bool is_durable, const std::vector<std::string>& flags)
     : words_{Sibling("headcountd"),
              "--listen=" + address_,
-             "--metrics-listen=off",
+             "--metrics-listen=" + metrics_address_,
              "--log-level=error",
              "--backend=" + settings.backend,
              is_durable ? "--data-dir=" + directory_.path.string() : "--in-memory"} {
   words_.insert(words_.end(), flags.begin(), flags.end());
   Restart();
+}
+
+double Daemon::Metric(std::string_view name) const {
+  FILE* connection = fdopen(ConnectTo(metrics_address_), "r+");
+  std::fputs("GET /metrics HTTP/1.0\r\n\r\n", connection);
+  std::fflush(connection);
+  double sum = 0;
+  for (char line[512]; std::fgets(line, sizeof line, connection) != nullptr;) {
+    if (std::string_view(line).starts_with(name)) sum += std::stod(std::strrchr(line, ' '));
+  }
+  std::fclose(connection);
+  return sum;
 }
 
 void Daemon::Restart() {

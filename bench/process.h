@@ -47,11 +47,15 @@ class Daemon {
   const std::string& address() const { return address_; }
   const client::Client& client() const { return *client_; }
   const Process& process() const { return *process_; }
+  const std::filesystem::path& path() const { return directory_.path; }
+  // The sum of a metric's series.
+  double Metric(std::string_view name) const;
   // Kills it, and waits until it answers again.
   void Restart();
 
  private:
   const std::string address_ = FreeAddress();
+  const std::string metrics_address_ = FreeAddress();
   const TemporaryDirectory directory_;
   std::vector<std::string> words_;
   std::optional<Process> process_;

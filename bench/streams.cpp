@@ -120,7 +120,9 @@ Sent Send(const client::Client& client, const Stream& stream, const std::string&
     }
     Must(writer->Flush());
     const std::lock_guard lock(mutex);
-    sent.rate = stream.events->keys.size() / SecondsSince(start);
+    const double seconds = SecondsSince(start);
+    sent.rate = 0;
+    for (const client::Rows& batch : stream.batches) sent.rate += batch.keys.rows / seconds;
   };
   {
     std::vector<std::jthread> producers(stream.producers);

@@ -26,6 +26,9 @@ struct Settings {
 void RunIngest(const Settings& settings);
 void RunQueries(const Settings& settings);
 void RunOperations(const Settings& settings);
+void RunWeb(const Settings& settings);
+void RunBeyondMemory(const Settings& settings);
+void RunRemovals(const Settings& settings);
 void RunEngine(const Settings& settings);
 void RunKernels(const Settings& settings);
 void RunPeers(const Settings& settings);

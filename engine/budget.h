@@ -37,8 +37,9 @@ T OrThrow(absl::StatusOr<T> result) {
 }
 
 inline absl::Status MemoryIsFull(const char* whose, uint64_t limit) {
-  return absl::ResourceExhaustedError(std::string(whose) + " memory limit of " + FormatBytes(limit) +
-                                      " is reached; delete cells, shorten retention or raise the limit");
+  return absl::ResourceExhaustedError(
+      std::string(whose) + " memory limit of " + FormatBytes(limit) +
+      " is reached; delete cells, shorten retention or raise the limit");
 }
 
 // What one table holds in memory, and its own limit.
@@ -63,6 +64,9 @@ class Budget {
   uint64_t host() const { return host_; }
   uint64_t staging() const { return staging_; }
   uint64_t state() const { return state_; }
+  uint64_t cached() const { return cached_; }
+  // What a query could take now.
+  uint64_t available() const { return limit_ + cached() - std::min(limit_ + cached(), used()); }
   uint64_t state_limit() const { return (limit_ - std::min(limit_, staging())) / 4 * 3; }
 
   // Each takes a signed change.
@@ -70,8 +74,11 @@ class Budget {
   void ChargeHost(int64_t bytes) { host_ += bytes; }
   void ChargeStaging(int64_t bytes) { staging_ += bytes; }
   // What tables hold or keep free, and segments that are in no file. It is a share of the memory
-  // charged above, not more. 
+  // charged above, not more.
   void ChargeState(int64_t bytes) { state_ += bytes; }
+
+  // Likewise a share.
+  void ChargeCached(int64_t bytes) { cached_ += bytes; }
 
   // Frees about this much that can be read again. The cache sets it.
   std::function<void(uint64_t bytes)> evict = [](uint64_t /*bytes*/) {};
@@ -93,6 +100,7 @@ class Budget {
   std::atomic<uint64_t> host_ = 0;
   std::atomic<uint64_t> staging_ = 0;
   std::atomic<uint64_t> state_ = 0;
+  std::atomic<uint64_t> cached_ = 0;
 };
 
 // Host memory that a query's result holds. The budget must outlive it.

@@ -1,6 +1,6 @@
 headcount_library(server
   convert.cpp node.cpp server.cpp
-  catalog/catalog.cpp catalog/changes.cpp catalog/compactor.cpp catalog/expiry.cpp
+  catalog/adoption.cpp catalog/catalog.cpp catalog/changes.cpp catalog/compactor.cpp catalog/expiry.cpp
   catalog/flusher.cpp catalog/merging.cpp catalog/producers.cpp catalog/records.cpp
   catalog/rewriting.cpp catalog/snapshots.cpp catalog/windows.cpp
   ingest/applier.cpp ingest/batch_decoder.cpp ingest/pipeline.cpp ingest/row_checksums.cpp

@@ -22,7 +22,8 @@ constexpr char kExamples[] =
 Examples:
   headcountd                              on loopback, with its data in ./headcount-data
   headcountd --in-memory --backend cpu    for a test
-  headcountd --listen 0.0.0.0:7411 --tls-cert tls.crt --tls-key tls.key --tokens tokens)";
+  headcountd --listen 0.0.0.0:7411 --tls-cert tls.crt --tls-key tls.key --tokens tokens
+  headcountd --adopt old-0 old-1 old-2 --data-dir data    makes one store of a 0.1.0 replica set)";
 
 void AddFlags(CLI::App& app, Options& to) {
   app.add_option("--listen", to.listen, "HOST:PORT for gRPC")->capture_default_str();
@@ -86,6 +87,13 @@ int Main(int argc, char** argv) {
 
   CLI::App app("The Headcount server: distinct counts on a live stream.", "headcountd");
   AddFlags(app, options);
+  std::vector<std::string> adopted;
+  bool allow_missing = false;
+  app.add_option("--adopt", adopted, "Add these stopped stores' counters to --data-dir, and exit")
+      ->option_text("DIR...")
+      ->excludes("--in-memory");
+  app.add_flag("--allow-missing", allow_missing, "Give up the replicas that --adopt does not name")
+      ->needs("--adopt");
   app.add_option("--log-format", log_format)->check(CLI::IsMember({"text", "json"}));
   app.add_option("--log-level", log_level)
       ->check(CLI::IsMember({"debug", "info", "warn", "error"}));
@@ -103,6 +111,11 @@ int Main(int argc, char** argv) {
   SetUpLogging(log_format, log_level);
   TuneAllocator();
   RaiseDescriptorLimit();
+  if (!adopted.empty()) {
+    const absl::Status status = AdoptStores(options, adopted, allow_missing);
+    if (!status.ok()) spdlog::error("{}", Message(status));
+    return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+  }
   // Blocked before any thread starts, so that only sigwait sees them.
   sigset_t stops;
   sigemptyset(&stops);

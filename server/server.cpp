@@ -8,6 +8,7 @@
 #include "common/host.h"
 #include "common/id.h"
 #include "grpc/health/v1/health.pb.h"
+#include "server/catalog/adoption.h"
 #include "server/catalog/expiry.h"
 #include "server/catalog/snapshots.h"
 #include "server/monitoring/monitor.h"
@@ -88,7 +89,8 @@ class RunningServer : public Server {
                         Recover(options, std::move(directory))));
 
     node_.emplace(*catalog_, metrics_, access);
-    HEADCOUNT_ASSIGN(node_->pipeline, Pipeline::Start(*catalog_, node_->flusher, metrics_, workers_));
+    HEADCOUNT_ASSIGN(node_->pipeline,
+                     Pipeline::Start(*catalog_, node_->flusher, metrics_, workers_));
     HEADCOUNT_TRY(Listen(options, credentials));
     StartMaintenance();
     spdlog::info("headcount {} listens on {}", HEADCOUNT_VERSION, options.listen);
@@ -196,6 +198,29 @@ class RunningServer : public Server {
 };
 
 }  // namespace
+
+absl::Status AdoptStores(const Options& options, const std::vector<std::string>& paths,
+                         bool allow_missing) {
+  std::vector<OldStore> stores;
+  for (const std::string& path : paths) {
+    auto directory = LockForReading(path);
+    HEADCOUNT_TRY(About("cannot adopt " + path, directory.status()));
+    stores.push_back({path, *std::move(directory)});
+  }
+  HEADCOUNT_ASSIGN(const std::unique_ptr<Engine> engine, Engine::Open(options.engine));
+  const auto open = [&]() -> absl::StatusOr<std::unique_ptr<Catalog>> {
+    HEADCOUNT_ASSIGN(auto directory, LockDirectory(options.data_dir));
+    return Catalog::Open(*engine, *options.engine.clock, std::move(directory));
+  };
+  const auto catalog = open();
+  HEADCOUNT_TRY(About("cannot use the data directory " + options.data_dir, catalog.status()));
+  const absl::StatusOr<bool> has_adopted = Adopt(**catalog, std::move(stores), allow_missing);
+  HEADCOUNT_TRY(About("cannot adopt", has_adopted.status()));
+  spdlog::info("{}; {} has {} counters",
+               *has_adopted ? "adopted" : "nothing to do, since these were adopted before",
+               options.data_dir, (*catalog)->counter_count());
+  return absl::OkStatus();
+}
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options,
                                                       std::unique_ptr<Directory> directory) {

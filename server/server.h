@@ -22,6 +22,10 @@ struct Options {
   std::string publish;
 };
 
+// Adds the counters of these stopped stores to the options' data directory.
+absl::Status AdoptStores(const Options& options, const std::vector<std::string>& paths,
+                         bool allow_missing);
+
 class Server {
  public:
   // A `directory` takes the place of the options' own.

@@ -12,13 +12,14 @@ constexpr size_t kLeastCapacity = 2;
 constexpr uint32_t kCellBit = 1U << 31;
 
 // One word of a key that none of the block's is below, or above.
-const Label& CornerWord(const KeyLayout& layout, const ScanEntry& entry, uint32_t word, bool is_high,
-                        Label& spare) {
+const Label& CornerWord(const KeyLayout& layout, const ScanEntry& entry, uint32_t word,
+                        bool is_high, Label& spare) {
   const Box& box = entry.entry().box;
   if (const uint32_t label = word - layout.first_label(); label < layout.labels) {
     return (is_high ? box.most : box.least)[entry.source->view.by[label]];
   }
-  const int64_t unit = word < layout.first_label() ? layout.partition_seconds : layout.window_seconds;
+  const int64_t unit =
+      word < layout.first_label() ? layout.partition_seconds : layout.window_seconds;
   return spare = FloorDivide(is_high ? box.last_window : box.first_window, unit);
 }
 
@@ -72,7 +73,8 @@ KeyBound UploadBound(Scratch& scratch, const KeyLayout& layout, const std::optio
 
 HEADCOUNT_DEVICE void ReadClaimedKey(const Wave& wave, const KeyLayout& layout, uint32_t claim,
                                      int64_t* key) {
-  CellReader(wave.parts[(claim - kCellBit) / kBlockCells]).ReadKey(layout, claim % kBlockCells, key);
+  CellReader(wave.parts[(claim - kCellBit) / kBlockCells])
+      .ReadKey(layout, claim % kBlockCells, key);
 }
 
 // The first cell to come with a new key claims a slot. It gives up once `claims` passes `room`.
@@ -99,7 +101,8 @@ void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, const KeyB
       for (uint32_t probes = 1;; ++probes) {
         uint64_t* slot = table.slots + (((hash >> 32) + probes - 1) & table.slot_mask);
         uint64_t entry = Everyone::Load(slot);
-        if (entry == GroupTable::kFree) entry = Everyone::CompareSwap(slot, +GroupTable::kFree, own);
+        if (entry == GroupTable::kFree)
+          entry = Everyone::CompareSwap(slot, +GroupTable::kFree, own);
         if (entry == GroupTable::kFree) {
           ++claimed;
           break;
@@ -249,8 +252,9 @@ void ForEachRange(Scratch& parent, const Scan& scan, const KeyLayout& layout, bo
     Scratch scratch = parent.Nested();
     return void(visit(scratch, {.count = 1}));
   }
-  size_t most = std::clamp<size_t>(parent.budget().limit() / 8 / (80 + 24 * layout.width()),
-                                   kLeastCapacity, 2 * Device::kHotCells);
+  const size_t room = std::min(parent.budget().limit() / 8, parent.budget().available() / 3);
+  size_t most =
+      std::clamp<size_t>(room / (80 + 24 * layout.width()), kLeastCapacity, 2 * Device::kHotCells);
   size_t hoped = are_cells ? most : kFirstCapacity;
   uint64_t first = 0;
   std::vector<KeyRange> ranges(1);  // The next is the last.

@@ -13,13 +13,6 @@ size_t WaveBytes(const Scratch& scratch) {
   return std::min<size_t>(scratch.budget().limit() / 32, size_t{128} << 20);
 }
 
-uint32_t MostLarge(const ScanEntry& entry) {
-  if (entry.segment == nullptr) return entry.part.cells;
-  const BlockEntry& block = entry.entry();
-  return std::min<size_t>(block.cells,
-                          block.dense_cells + block.bytes[kPayload] / (8 * Device::kLoneTokens));
-}
-
 }  // namespace
 
 Pass::Pass(Scratch& scratch, Entries entries, bool with_payload)
@@ -29,8 +22,8 @@ Pass::Pass(Scratch& scratch, Entries entries, bool with_payload)
     Item& item = present_[i] = {entries[i]};
     for (const BlockPart part : {kColumns, kPayload}) {
       if (!Wants(item, part)) continue;
-      lookups.push_back(
-          {&item.entry->segment->shelf, Segment::SlotOf(item.entry->block, part), &item.bytes[part]});
+      lookups.push_back({&item.entry->segment->shelf, Segment::SlotOf(item.entry->block, part),
+                         &item.bytes[part]});
     }
   }
   if (!lookups.empty()) entries.front()->source->table->cache().Find(lookups);
@@ -111,7 +104,7 @@ std::vector<Wave> Pass::MakeWaves(Scratch& scratch, std::span<const Item> items)
   parts.reserve(items.size());
   std::vector<Wave> waves;
   for (const Item& item : items) {
-    const uint32_t large = with_payload_ ? MostLarge(*item.entry) : 0;
+    const uint32_t large = with_payload_ ? item.entry->most_large : 0;
     if (waves.empty() || waves.back().count == kMaxWaveParts ||
         waves.back().most_large + large > most_large) {
       waves.push_back({uploaded + parts.size()});

@@ -26,6 +26,10 @@ ScanPart CopyHot(Scratch& scratch, HotTable& hot, const Predicate& predicate) {
   return {.columns = keys, .payload = cells, .cells = picked.count, .is_selected = true};
 }
 
+uint32_t MostLarge(uint32_t cells, uint64_t dense_cells, uint64_t sketch_bytes) {
+  return std::min<uint64_t>(cells, dense_cells + sketch_bytes / (8 * Device::kLoneTokens));
+}
+
 SourceView ViewOf(const Schema& schema, std::span<const std::string> by) {
   SourceView view{static_cast<uint32_t>(schema.dimensions.size()), schema.key_words(),
                   TextWords::Of(schema.dimensions), schema.window_seconds};
@@ -83,7 +87,7 @@ Scan::Scan(Scratch& scratch, std::span<const Side* const> sides, std::span<const
       if (given[s]->only != nullptr) continue;
       ScanPart copy = CopyHot(scratch, table.hot(), predicates[s]);
       copy.source = views + s;
-      AddHot(copy, sources_[s]);
+      AddHot(table.hot(), copy, sources_[s]);
     }
   }
 
@@ -104,13 +108,15 @@ Scan::Scan(Scratch& scratch, std::span<const Side* const> sides, std::span<const
   scratch->Upload(views, host_views.data(), host_views.size() * sizeof(SourceView));
 }
 
-void Scan::AddHot(ScanPart whole, const ScanSource& source) {
+void Scan::AddHot(const HotTable& hot, ScanPart whole, const ScanSource& source) {
   for (uint32_t first = 0; first < whole.cells; first += kBlockCells) {
     ScanPart part = whole;
-    part.columns = static_cast<const int64_t*>(whole.columns) + size_t{first} * source.view.key_words;
+    part.columns =
+        static_cast<const int64_t*>(whole.columns) + size_t{first} * source.view.key_words;
     part.payload = static_cast<const Cell*>(whole.payload) + first;
     part.cells = std::min(whole.cells - first, kBlockCells);
-    entries_.push_back({&source, nullptr, 0, part});
+    entries_.push_back(
+        {&source, nullptr, 0, part, MostLarge(part.cells, hot.dense_cells, hot.arena.bytes())});
   }
 }
 
@@ -118,8 +124,10 @@ void Scan::AddHistory(const History& history, const Predicate& predicate, const 
                       const SourceView* view) {
   const auto tombstones = static_cast<uint32_t>(history.tombstones.size());
   for (const auto& [table, epoch] : history.frozen) {
-    const CellsView cells = static_cast<const HotTable&>(*table).index.view();
-    AddHot({cells.keys, cells.cells, view, cells.count, 0,
+    const auto& hot = static_cast<const HotTable&>(*table);
+    const CellsView cells = hot.index.view();
+    AddHot(hot,
+           {cells.keys, cells.cells, view, cells.count, 0,
             static_cast<uint32_t>(history.FirstTombstoneFor(epoch)), tombstones, false,
             predicate.takes_all()},
            source);
@@ -139,7 +147,9 @@ void Scan::AddHistory(const History& history, const Predicate& predicate, const 
         if (part.end_tombstone == 0) part.first_tombstone = t;
         part.end_tombstone = t + 1;
       }
-      if (match != Match::kNone) entries_.push_back({&source, segment.get(), b, part});
+      if (match == Match::kNone) continue;
+      entries_.push_back({&source, segment.get(), b, part,
+                          MostLarge(block.cells, block.dense_cells, block.bytes[kPayload])});
     }
   }
 }

@@ -9,6 +9,7 @@
 namespace headcount::HEADCOUNT_BACKEND {
 
 class DeviceTable;
+class HotTable;
 
 struct ScanSource {
   DeviceTable* table;
@@ -22,6 +23,7 @@ struct ScanEntry {
   const Segment* segment;  // Null for a hot table's, whose part is complete.
   uint32_t block;
   ScanPart part;
+  uint32_t most_large;  // No more of its sketches are large.
 
   const BlockEntry& entry() const { return segment->blocks[block]; }
 };
@@ -44,7 +46,7 @@ class Scan {
   std::optional<Bounds> FindWindows(Scratch& scratch, uint32_t side) const;
 
  private:
-  void AddHot(ScanPart whole, const ScanSource& source);
+  void AddHot(const HotTable& hot, ScanPart whole, const ScanSource& source);
   void AddHistory(const History& history, const Predicate& predicate, const ScanSource& source,
                   const SourceView* view);
 

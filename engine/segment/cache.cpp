@@ -27,7 +27,7 @@ void Cache::Count(Shelf& shelf, int64_t bytes) {
     budget_.ChargeState(bytes);
   } else {
     shelf.account_->cached += bytes;
-    bytes_ += bytes;
+    budget_.ChargeCached(bytes);
   }
 }
 
@@ -47,10 +47,12 @@ void Cache::Find(std::span<const Lookup> lookups) {
 }
 
 Cache::Excess Cache::ExcessWith(const Account& account, uint64_t bytes) const {
-  const auto over = [](uint64_t wanted, uint64_t limit) { return wanted - std::min(wanted, limit); };
+  const auto over = [](uint64_t wanted, uint64_t limit) {
+    return wanted - std::min(wanted, limit);
+  };
   const uint64_t limit = account.limit;
   return {limit == 0 ? 0 : over(account.state() + account.cached + bytes, limit),
-          over(budget_.state() + bytes_ + bytes, budget_.state_limit())};
+          over(budget_.state() + budget_.cached() + bytes, budget_.state_limit())};
 }
 
 bool Cache::HasRoom(const Account& account, uint64_t bytes) const {
@@ -71,7 +73,7 @@ void Cache::Offer(Shelf& shelf, uint32_t slot, DeviceBytes bytes, uint64_t size)
 }
 
 void Cache::MakeRoom(const Account& account, uint64_t bytes) {
-  if (bytes_ == 0 || HasRoom(account, bytes)) return;
+  if (budget_.cached() == 0 || HasRoom(account, bytes)) return;
   const std::lock_guard lock(mutex_);
   EvictFor(account, bytes);
 }
@@ -83,7 +85,7 @@ void Cache::EvictFor(const Account& account, uint64_t bytes) {
 
 // Going through every slot takes a while, so it frees a little more than it was asked to.
 void Cache::Evict(uint64_t bytes, const Account* only) {
-  const uint64_t held = only != nullptr ? only->cached : bytes_;
+  const uint64_t held = only != nullptr ? only->cached.load() : budget_.cached();
   if (bytes == 0 || held == 0) return;
   bytes += held / 32;
   std::vector<std::pair<Shelf::Slot*, Shelf*>> idle;

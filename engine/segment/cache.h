@@ -55,7 +55,7 @@ class Cache {
 
   explicit Cache(Budget& budget);
 
-  CacheUsage usage() const { return {bytes_, hits_, misses_}; }
+  CacheUsage usage() const { return {budget_.cached(), hits_, misses_}; }
 
   void Find(std::span<const Lookup> lookups);
   // Whether so much more would fit without evicting anything.
@@ -81,7 +81,6 @@ class Cache {
   std::mutex mutex_;
   std::list<Shelf*> shelves_;
   uint64_t tick_ = 0;
-  std::atomic<uint64_t> bytes_ = 0;
   std::atomic<uint64_t> hits_ = 0;
   std::atomic<uint64_t> misses_ = 0;
 };

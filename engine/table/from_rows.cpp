@@ -28,10 +28,29 @@ class Locator {
   const char* mirror_;
 };
 
+// Rows that are skipped must leave no labels behind. Empty if every row is accepted.
+std::vector<uint8_t> EntriesOfAcceptedRows(const Batch& batch, const Column& labels) {
+  const TickRange accepted = AcceptedTicks(batch);
+  uint32_t skips = 0;
+  for (size_t row = 0; row < batch.times.rows; ++row) {
+    skips |= (batch.times.Int(row) < accepted.oldest) | (batch.times.Int(row) > accepted.newest);
+  }
+  if (skips == 0) return {};
+  std::vector<uint8_t> is_wanted(labels.entries);
+  for (size_t row = 0; row < labels.rows; ++row) {
+    const int64_t time = batch.times.Has(row) ? batch.times.Int(row) : accepted.oldest;
+    if (labels.Has(row) && time >= accepted.oldest && time <= accepted.newest) {
+      is_wanted[labels.Index(row)] = 1;
+    }
+  }
+  return is_wanted;
+}
+
 // A string column, and where the words of its entries go.
 struct TextColumn {
   const char* offsets;
   const char* data;
+  const uint8_t* is_wanted;  // May be null.
   uint32_t first_entry;
 };
 
@@ -43,7 +62,9 @@ void FindEntries(Scratch& scratch, std::span<const TextColumn> host, int64_t* wo
         columns[Bisect(1, count, [&](uint32_t k) { return columns[k].first_entry <= i; }) - 1];
     const auto begin = LoadInt<uint32_t>(column.offsets, i - column.first_entry);
     const auto end = LoadInt<uint32_t>(column.offsets, i - column.first_entry + 1);
-    words[i] = TextWord(column.data + begin, end - begin);
+    const bool is_wanted =
+        column.is_wanted == nullptr || column.is_wanted[i - column.first_entry] != 0;
+    words[i] = is_wanted ? TextWord(column.data + begin, end - begin) : 0;
   });
 }
 
@@ -133,6 +154,7 @@ Tiles TileBatches(Scratch& scratch, HotTable& hot, std::span<const Batch> batche
   Locator locator(scratch, staging);
   std::vector<Tiles::Part> parts;
   std::vector<Column> columns;
+  std::vector<const uint8_t*> wanted;  // For each column of string labels.
   for (const Batch& batch : batches) {
     parts.push_back({tiles.count, tiles.rows, batch.rows(), window_of(batch),
                      window * batch.ticks_per_second, AcceptedTicks(batch)});
@@ -144,7 +166,10 @@ Tiles TileBatches(Scratch& scratch, HotTable& hot, std::span<const Batch> batche
 
     const size_t first = columns.size();
     columns.insert(columns.end(), {batch.keys, batch.times, batch.values});
-    columns.insert(columns.end(), batch.labels.begin(), batch.labels.end());
+    for (const Column& labels : batch.labels) {
+      columns.push_back(labels);
+      if (labels.is_text()) wanted.push_back(scratch.Copy(EntriesOfAcceptedRows(batch, labels)));
+    }
     for (size_t c = first; c < columns.size() && !batch.on_device; ++c) locator.Move(columns[c]);
   }
 
@@ -162,7 +187,7 @@ Tiles TileBatches(Scratch& scratch, HotTable& hot, std::span<const Batch> batche
   std::vector<TextColumn> texts;
   uint32_t first_entry = 0;
   for_each_text([&](Column& column) {
-    texts.push_back({column.offsets, column.data, first_entry});
+    texts.push_back({column.offsets, column.data, wanted[texts.size()], first_entry});
     column.data = Column::Bytes(words.words + first_entry);
     first_entry += column.entries;
   });

@@ -88,7 +88,14 @@ TEST_P(MemoryTest, AtALimitBatchesAreRefusedWholeAndAllElseWorks) {
     EXPECT_GT(hours, 20);
     EXPECT_LE(table->usage().bytes, is_own ? 2 * kMiB : 6 * kMiB);
     EXPECT_TRUE(SameState(StateOf(*table), StateOfHours(0, hours)));
-    EXPECT_EQ(Must(engine_->Count(QueryOf({table}, {"country"}))).rows.size(), hours * 201);
+    CountQuery all = QueryOf({table}, {"country"});
+    size_t rows = 0;
+    all.take_early = [&](const CountResult& part) {
+      rows += part.rows.size();
+      return absl::OkStatus();
+    };
+    const size_t last_rows = Must(engine_->Count(all)).rows.size();
+    EXPECT_EQ(rows + last_rows, hours * 201);
     AddEvents(*table, HourOfEvents(0));  // It needs no more room.
     if (is_own) AddEvents(*NewTable(Visits(12)), HourOfEvents(0));
 

@@ -12,6 +12,7 @@ target_sources(batch_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/server/ingest/batch_de
 headcount_fuzzer(csv headcount_input)
 headcount_fuzzer(datasketches)
 headcount_fuzzer(fragment)
+headcount_fuzzer(segment)
 
 add_executable(fuzz_seeds seeds.cpp)
 target_link_libraries(fuzz_seeds PRIVATE headcount_engine headcount_proto)

@@ -20,6 +20,13 @@ inline Engine& SmallEngine() {
   return *engine;
 }
 
+inline Schema PlainSchema(int precision) {
+  return {.key_type = KeyType::kInt, .precision = precision};
+}
+inline Schema FullSchema(int precision) {
+  return {KeyType::kInt, {{"a"}, {"b", LabelType::kInt}}, 60, 0, precision};
+}
+
 inline std::shared_ptr<Table> NewTable(const Schema& schema) {
   auto table = SmallEngine().NewTable(schema);
   Require(table.ok(), "the schema is valid");
@@ -32,7 +39,7 @@ inline std::string Encoded(const Fragment& fragment) {
   return {bytes.begin(), bytes.end()};
 }
 
-// Counts the table in all and by every dimension, and writes it out as a snapshot would.
+// Counts the table in all and by every dimension, and dumps it.
 inline void ReadBack(const std::shared_ptr<Table>& table) {
   CountQuery query;
   query.side.sources.push_back({table});
@@ -50,7 +57,7 @@ inline void ReadBack(const std::shared_ptr<Table>& table) {
   count();
   const absl::Status dumped = table->Dump(
       [](const Fragment& fragment) { return DecodeFragment(Encoded(fragment)).status(); });
-  Require(dumped.ok(), "a snapshot can be read again");
+  Require(dumped.ok(), "a dump can be read again");
 }
 
 // Absorbs the fragment into an empty table, and then into the cells that this made.
@@ -64,7 +71,7 @@ inline void AbsorbAndCount(const Schema& schema, const Fragment& fragment) {
   for (const Fragment& change : changes) {
     Require(DecodeFragment(Encoded(change)).ok(), "a log record can be read again");
   }
-  Require(table->usage().cells == fragment.cells, "each cell is held once");
+  Require(table->usage().hot_cells == fragment.cells, "each cell is held once");
   ReadBack(table);
 }
 

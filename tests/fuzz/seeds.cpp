@@ -8,6 +8,7 @@
 #include "engine/datasketches.h"
 #include "headcount/v1/headcount.pb.h"
 #include "tests/fuzz/harness.h"
+#include "tests/segment_bytes.h"
 
 namespace headcount::fuzz {
 namespace {
@@ -73,15 +74,26 @@ void WriteBatches(const std::filesystem::path& folder) {
   }
 }
 
+std::string SegmentOf(const Schema& schema, const Fragment& fragment) {
+  const std::shared_ptr<Table> table = NewTable(schema);
+  const auto file = std::make_shared<SegmentBytes>();
+  Require(table->Absorb({&fragment, 1}, {}, nullptr).ok() &&
+              table->WriteSegments(table->OwnCells(), {.sink = file.get()}).ok(),
+          "a segment can be written");
+  return file->bytes;
+}
+
 void WriteSeeds(const std::filesystem::path& corpus) {
   WriteBatches(corpus / "batch");
   WriteForeignSketches(corpus / "datasketches");
   for (const int precision : {4, 8}) {
-    const Schema plain{.key_type = KeyType::kInt, .precision = precision};
-    const Schema full{KeyType::kInt, {{"a"}, {"b", LabelType::kInt}}, 60, 0, precision};
+    const Schema plain = PlainSchema(precision);
+    const Schema full = FullSchema(precision);
     for (const int64_t rows : {1, 6, 20, 300}) {
       Write(corpus / "fragment", Encoded(FragmentOf(full, rows)));
       const Fragment fragment = FragmentOf(plain, rows);
+      Write(corpus / "segment", '\0' + SegmentOf(plain, fragment));
+      Write(corpus / "segment", '\1' + SegmentOf(full, FragmentOf(full, rows)));
       Write(corpus / "fragment", Encoded(fragment));
       fragment.ForEachCell([&](size_t /*only*/, const Cell& cell) {
         const std::string sketch = ToDataSketch(cell.sketch, precision);

@@ -44,17 +44,24 @@ const std::string& Undisturbed() {
 
 TEST(Durability, APowerCutLosesNoAcknowledgedBatch) {
   std::mt19937_64 random(1);
-  for (int round = 0; round < 30; ++round) {
+  for (int round = 0; round < Rounds(30); ++round) {
     FakeDisk::Files left;
     std::array<int, kSources> promised{};
     {
       const auto disk = FakeDisk::With();
       Rig rig(disk);
       ASSERT_TRUE(rig.Change(kCreateVisits).ok());
+      // So that ingest itself freezes hot tables.
+      ASSERT_TRUE(rig.Change(R"(alter { name: "visits" memory_limit: 150000 })").ok());
       std::array<std::atomic<int>, kSources> acknowledged{};
       std::vector<std::jthread> threads;
       threads.push_back(Every(1ms, [&](const std::stop_token& /*stop*/) {
-        EXPECT_TRUE(TakeSnapshot(rig.catalog(), nullptr).ok());
+        EXPECT_TRUE(rig.flusher().Snapshot(nullptr).ok());
+      }));
+      threads.push_back(Every(1ms, [&, turn = 0](const std::stop_token& /*stop*/) mutable {
+        rig.clock().Advance(1s);
+        rig.Maintain();
+        EXPECT_TRUE(++turn % 4 != 0 || rig.Compact("visits").ok());
       }));
       threads.push_back(Every(2ms, [&](const std::stop_token& /*stop*/) {
         EXPECT_TRUE(rig.Change(R"(merge { sources: "visits" target: "copy" replace: true })").ok());
@@ -139,7 +146,7 @@ TEST(Durability, ASnapshotReplacesTheHistory) {
   const uint64_t before = DiskBytes(rig.catalog());
   ASSERT_TRUE(TakeSnapshot(rig.catalog(), nullptr).ok());
   EXPECT_LT(DiskBytes(rig.catalog()), before);
-  EXPECT_EQ(disk->files().size(), 4);
+  EXPECT_EQ(disk->files().size(), 5);
   EXPECT_EQ(Rig(FakeDisk::With(disk->files())).Count("visits", {"site"}), Undisturbed());
 }
 

@@ -36,6 +36,7 @@ class FakeDisk::FakeFile : public File {
   }
 
   absl::Status Sync() override {
+    if (disk_->before_sync) disk_->before_sync();
     const std::lock_guard lock(disk_->mutex_);
     if (disk_->fails_syncs) {
       const size_t size = inode_->bytes.size();
@@ -82,6 +83,7 @@ class FakeDisk::FakeDirectory : public Directory {
   }
 
   absl::Status Sync() override {
+    if (disk_->before_sync) disk_->before_sync();
     const std::lock_guard lock(disk_->mutex_);
     disk_->names_.erase(disk_->names_.begin(), disk_->names_.end() - 1);
     return absl::OkStatus();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <random>
@@ -25,6 +26,8 @@ class FakeDisk : public std::enable_shared_from_this<FakeDisk> {
   // Writes stop half way, or syncs fail and lose what was written.
   std::atomic<bool> is_full = false;
   std::atomic<bool> fails_syncs = false;
+  // Called before each sync. Set it while nothing uses the disk.
+  std::function<void()> before_sync;
 
  private:
   struct Inode {

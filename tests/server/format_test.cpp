@@ -1,8 +1,5 @@
-// The stores of format-1, which release 0.1.0 wrote.
+// The stores that releases have written: format-1 by 0.1.0, and format-2 by 0.2.0.
 #include <gmock/gmock.h>
-
-#include <filesystem>
-#include <fstream>
 
 #include "tests/server/rig.h"
 
@@ -14,13 +11,7 @@ using testing::HasSubstr;
 constexpr char kLog[] = "log-000000000002";
 
 FakeDisk::Files Fixture(const std::string& name = "kinds") {
-  FakeDisk::Files files;
-  for (const auto& entry :
-       std::filesystem::directory_iterator(HEADCOUNT_FIXTURES "/format-1/" + name)) {
-    std::ifstream file(entry.path(), std::ios::binary);
-    files[entry.path().filename()].assign(std::istreambuf_iterator<char>(file), {});
-  }
-  return files;
+  return StoredFixture("format-1/" + name);
 }
 
 // Also checks that a refused store is left as it was.
@@ -32,8 +23,7 @@ absl::Status Refusal(const FakeDisk::Files& files) {
   return status;
 }
 
-TEST(Format, Version1OpensWhole) {
-  Rig rig(FakeDisk::With(Fixture()));
+void ExpectKinds(Rig& rig) {
   EXPECT_EQ(rig.Count("visits", {"country", "campaign"}),
             ",0,15,15,887.75\nNO,7,117,120,6442.00\nSE,-1,10,10,832.50\n");
   EXPECT_EQ(rig.Count("ids"), "994,1000,\n");
@@ -46,11 +36,61 @@ TEST(Format, Version1OpensWhole) {
   EXPECT_EQ(visits->schema(),
             (Schema{KeyType::kString, {{"country"}, {"campaign", LabelType::kInt}}, 3600, 2, 6}));
   EXPECT_EQ(visits->memory_limit, 64 << 20);
+  EXPECT_EQ(visits->disk_limit, 64 << 20);
   EXPECT_EQ(Checked(rig.catalog().Find("devices"))->retain_seconds, int64_t{36'500} * 86'400);
   for (const auto& [name, rows] : {std::pair{"first", 100U}, std::pair{"second", 50U}}) {
     EXPECT_THAT(visits->producers.at(visits->producer_ids.at(name)).applied.Within(),
                 testing::ElementsAre(Positions{0, rows}));
   }
+}
+
+TEST(Format, Version1IsMigratedWhole) {
+  const auto disk = FakeDisk::With(Fixture());
+  {
+    Rig rig(disk);
+    ExpectKinds(rig);
+    rig.Maintain();
+    EXPECT_EQ(Checked(rig.catalog().Find("visits"))->table->usage().hot_cells, 0);
+  }
+  EXPECT_THAT(disk->files()["STORE"], HasSubstr("format 2"));
+  Rig rig(disk);
+  ExpectKinds(rig);
+}
+
+TEST(Format, APowerCutAtAnyMomentOfAMigrationLosesNothing) {
+  std::mt19937_64 random(3);
+  for (int cuts = 0; cuts < Rounds(40) && !HasFailure();) {
+    const auto disk = FakeDisk::With(Fixture());
+    std::mutex mutex;
+    std::vector<FakeDisk::Files> left;
+    disk->before_sync = [&] {
+      const std::lock_guard lock(mutex);
+      left.push_back(disk->AfterPowerCut(random));
+    };
+    ASSERT_TRUE(Rig(disk).Compact("visits").ok());
+    for (const FakeDisk::Files& files : left) {
+      Rig rig(FakeDisk::With(files));
+      rig.Maintain();
+      ExpectKinds(rig);
+      ++cuts;
+    }
+  }
+}
+
+// It is the store above with one more counter, whose cells lie in two segments, a frozen table and
+// a hot one, with tombstones in both the snapshot and the log.
+TEST(Format, Version2OpensWhole) {
+  Rig rig(FakeDisk::With(StoredFixture("format-2/kinds")));
+  ExpectKinds(rig);
+  EXPECT_EQ(rig.Count("layers", {"site"}),
+            ",40,40,2980\na,226,240,2280\nb,30,30,1335\nc,10,10,545\nd,40,40,2580\n");
+}
+
+TEST(Format, SegmentsAreWrittenAsInVersion2) {
+  const FakeDisk::Files pinned = StoredFixture("format-2/kinds");
+  const auto disk = FakeDisk::With(Fixture());
+  Rig(disk).Maintain();
+  EXPECT_TRUE(disk->files().at("segments-000000000001") == pinned.at("segments-000000000001"));
 }
 
 TEST(Format, AReplicaOfASetDoesNotStartAlone) {
@@ -84,7 +124,7 @@ TEST(Format, ATornLastRecordIsCutOff) {
     files[kLog] += tail;
     const auto disk = FakeDisk::With(files);
     EXPECT_EQ(Rig(disk).Count("devices"), "1,1,\n");
-    EXPECT_EQ(disk->files(), good);
+    EXPECT_EQ(disk->files()[kLog], good.at(kLog));
   }
 }
 

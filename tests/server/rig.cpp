@@ -2,6 +2,9 @@
 
 #include <google/protobuf/text_format.h>
 
+#include <filesystem>
+#include <fstream>
+
 #include "common/status.h"
 #include "server/query/queries.h"
 
@@ -28,8 +31,8 @@ class Promised : public IncomingBatch {
 
 Rig::Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend, int64_t now, uint64_t memory_limit)
     : clock_(now),
-      engine_(
-          Checked(Engine::Open({.backend = backend, .memory_limit = memory_limit, .clock = &clock_}))),
+      engine_(Checked(
+          Engine::Open({.backend = backend, .memory_limit = memory_limit, .clock = &clock_}))),
       catalog_(Checked(Catalog::Open(*engine_, clock_, disk != nullptr ? disk->Mount() : nullptr))),
       pipeline_(Checked(Pipeline::Start(*catalog_, flusher_, metrics_, workers_))) {}
 
@@ -40,6 +43,33 @@ void Rig::Wait(std::chrono::seconds time) {
     clock_.Advance(part);
     expiry_.Tick();
   }
+  Maintain();
+}
+
+void Rig::Maintain() {
+  flusher_.Tick(nullptr);
+  compactor_.Tick(nullptr);
+  if (catalog_->files() != nullptr) catalog_->files()->Sweep();
+}
+
+absl::Status Rig::Compact(const std::string& counter) {
+  v1::CompactRequest request;
+  request.set_name(counter);
+  return changes_.Compact(request, nullptr).status();
+}
+
+int Rounds(int usual) {
+  const char* given = std::getenv("HEADCOUNT_ROUNDS");
+  return given != nullptr ? std::stoi(given) : usual;
+}
+
+FakeDisk::Files StoredFixture(const std::string& folder) {
+  FakeDisk::Files files;
+  for (const auto& entry : std::filesystem::directory_iterator(HEADCOUNT_FIXTURES "/" + folder)) {
+    std::ifstream file(entry.path(), std::ios::binary);
+    files[entry.path().filename()].assign(std::istreambuf_iterator<char>(file), {});
+  }
+  return files;
 }
 
 Rig::~Rig() {

@@ -31,10 +31,13 @@ class Rig {
   Catalog& catalog() { return *catalog_; }
   Flusher& flusher() { return flusher_; }
   Compactor& compactor() { return compactor_; }
-  Changes& changes() { return changes_; }
   ManualClock& clock() { return clock_; }
   // Lets time pass, and the store do what it then would by itself.
   void Wait(std::chrono::seconds time);
+
+  // Flushes, compacts and removes files, as far as that is due.
+  void Maintain();
+  absl::Status Compact(const std::string& counter);
 
   // A Change in Protobuf's text form. Returns once it is on disk.
   absl::Status Change(const std::string& text);
@@ -56,6 +59,12 @@ class Rig {
   Workers workers_{2};
   std::unique_ptr<Pipeline> pipeline_;
 };
+
+// For a test of random rounds: HEADCOUNT_ROUNDS, or else this.
+int Rounds(int usual);
+
+// The files of a store under tests/server.
+FakeDisk::Files StoredFixture(const std::string& folder);
 
 // Creates "visits", which takes the batches below.
 inline constexpr char kCreateVisits[] = R"(create { name: "visits" schema {
