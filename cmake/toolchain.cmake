@@ -27,6 +27,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-maybe-uninitialized>")
 endif()
 if(HEADCOUNT_SANITIZE)
+  # Abseil is built without sanitizers, and its hash tables must keep the same layout here.
+  add_compile_definitions(NDEBUG_SANITIZER)
   add_compile_options(-fsanitize=${HEADCOUNT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
   add_link_options(-fsanitize=${HEADCOUNT_SANITIZE})
 endif()

@@ -66,7 +66,7 @@ class Budget {
   uint64_t state() const { return state_; }
   uint64_t cached() const { return cached_; }
   // What a query could take now.
-  uint64_t available() const { return limit_ + cached() - std::min(limit_ + cached(), used()); }
+  uint64_t available() const { return limit_ + cached() - std::min(limit_ + cached(), Lasting()); }
   uint64_t state_limit() const { return (limit_ - std::min(limit_, staging())) / 4 * 3; }
 
   // Each takes a signed change.
@@ -77,7 +77,9 @@ class Budget {
   // charged above, not more.
   void ChargeState(int64_t bytes) { state_ += bytes; }
 
-  // Likewise a share.
+  // Likewise shares. A change takes its scratch whatever else is running and soon gives it back, so
+  // that is no reason to refuse a query.
+  void ChargePassing(int64_t bytes) { passing_ += bytes; }
   void ChargeCached(int64_t bytes) { cached_ += bytes; }
 
   // Frees about this much that can be read again. The cache sets it.
@@ -85,17 +87,23 @@ class Budget {
 
   // Throws unless a query may take this much more.
   void Require(uint64_t bytes) const {
-    if (const uint64_t wanted = used() + bytes; wanted > limit_ && bytes < limit_) {
+    if (const uint64_t wanted = Lasting() + bytes; wanted > limit_ && bytes < limit_) {
       evict(wanted - limit_);
     }
-    if (used() + bytes <= limit_) return;
+    if (Lasting() + bytes <= limit_) return;
     throw Refusal{absl::ResourceExhaustedError(
         "the query needs more memory than --memory-limit leaves free; select fewer cells or rows, "
         "or try again when other queries have ended")};
   }
 
  private:
+  uint64_t Lasting() const {
+    const uint64_t all = used();
+    return all - std::min<uint64_t>(all, passing_);
+  }
+
   const uint64_t limit_;
+  std::atomic<uint64_t> passing_ = 0;
   std::atomic<uint64_t> device_ = 0;
   std::atomic<uint64_t> host_ = 0;
   std::atomic<uint64_t> staging_ = 0;

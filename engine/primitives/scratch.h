@@ -73,6 +73,8 @@ class Scratch {
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch() {
     if (!held_.empty()) device_.Wait();
+    buffers_.clear();
+    if (passing_ != 0) budget_.ChargePassing(-passing_);
   }
 
   Scratch Nested() const { return {device_, budget_, interrupted_}; }
@@ -94,7 +96,12 @@ class Scratch {
 
   template <typename T>
   T* Take(size_t count) {
-    return buffers_.emplace_back(NewBuffer(count * sizeof(T))).template as<T>();
+    const Buffer& buffer = buffers_.emplace_back(NewBuffer(count * sizeof(T)));
+    if (interrupted_ == nullptr) {
+      budget_.ChargePassing(static_cast<int64_t>(buffer.bytes()));
+      passing_ += static_cast<int64_t>(buffer.bytes());
+    }
+    return buffer.as<T>();
   }
 
   // Keeps something until the scope has ended, and all work that was queued in it.
@@ -174,9 +181,9 @@ class Scratch {
   Budget& budget_;
   const Interruption* interrupted_;
   std::vector<Buffer> buffers_;
+  int64_t passing_ = 0;
   std::vector<std::shared_ptr<const void>> held_;
 };
-
 
 // The size of a hash table that so many entries fill by half at most.
 inline size_t SlotsFor(size_t entries) {

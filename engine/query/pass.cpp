@@ -9,37 +9,54 @@ namespace {
 // So that a part and a cell can be named in 31 bits.
 constexpr size_t kMaxWaveParts = size_t{1} << 16;
 
-size_t WaveBytes(const Scratch& scratch) {
+// The most to hold at once, which the cache cannot evict meanwhile, and the most to read at once.
+size_t HeldBytes(const Scratch& scratch) { return scratch.budget().limit() / 8; }
+size_t ReadBytes(const Scratch& scratch) {
   return std::min<size_t>(scratch.budget().limit() / 32, size_t{128} << 20);
 }
 
 }  // namespace
 
 Pass::Pass(Scratch& scratch, Entries entries, bool with_payload)
-    : scratch_(scratch), with_payload_(with_payload), present_(entries.size()) {
+    : scratch_(scratch), with_payload_(with_payload) {
+  std::vector<Item> items;
+  items.reserve(entries.size());
+  size_t bytes = 0;
+  for (const ScanEntry* entry : entries) bytes += MissingBytes(items.emplace_back(entry));
+  if (bytes > ReadBytes(scratch)) {
+    Find(items, false);
+    size_t missing = 0;
+    for (const Item& item : items) missing += MissingBytes(item);
+    const bool fits = bytes <= HeldBytes(scratch) && missing <= ReadBytes(scratch);
+    const auto is_cached = [&](const Item& item) { return fits || MissingBytes(item) == 0; };
+    cached_ = std::stable_partition(items.begin(), items.end(), is_cached) - items.begin();
+    for (Item& item : items) item.bytes = {};
+    if (!fits) {
+      later_ = std::move(items);
+      return;
+    }
+  }
+  waves_ = Bring(scratch, std::move(items));
+}
+
+void Pass::Find(std::span<Item> items, bool counted) const {
   std::vector<Cache::Lookup> lookups;
-  for (size_t i = 0; i < entries.size(); ++i) {
-    Item& item = present_[i] = {entries[i]};
+  for (Item& item : items) {
     for (const BlockPart part : {kColumns, kPayload}) {
       if (!Wants(item, part)) continue;
       lookups.push_back({&item.entry->segment->shelf, Segment::SlotOf(item.entry->block, part),
                          &item.bytes[part]});
     }
   }
-  if (!lookups.empty()) entries.front()->source->table->cache().Find(lookups);
+  if (!lookups.empty()) items.front().entry->source->table->cache().Find(lookups, counted);
+}
 
-  size_t missing_bytes = 0;
-  for (const Item& item : present_) missing_bytes += MissingBytes(item);
-  if (missing_bytes > WaveBytes(scratch)) {
-    const auto first = std::stable_partition(present_.begin(), present_.end(),
-                                             [&](const Item& i) { return MissingBytes(i) == 0; });
-    std::move(first, present_.end(), std::back_inserter(missing_));
-    present_.erase(first, present_.end());
-    return;
-  }
-  if (missing_bytes > 0) Load(scratch, present_);
-  waves_ = MakeWaves(scratch, present_);
-  if (!lookups.empty()) scratch.Hold(std::make_shared<std::vector<Item>>(std::move(present_)));
+std::vector<Wave> Pass::Bring(Scratch& scratch, std::vector<Item> items) const {
+  Find(items, true);
+  Load(scratch, items);
+  const auto held = std::make_shared<std::vector<Item>>(std::move(items));
+  scratch.Hold(held);
+  return MakeWaves(scratch, *held);
 }
 
 bool Pass::Wants(const Item& item, BlockPart part) const {
@@ -73,6 +90,7 @@ void Pass::Load(const Scratch& scratch, std::span<Item> items) const {
       total += (reads.back().buffer.bytes() + 63) / 64 * 64;
     }
   }
+  if (reads.empty()) return;
   Array<char> host(Device::kSharesHostMemory ? 0 : total);
   on_cpu::RunTasks(reads.size(), [&](size_t i) {
     Read& read = reads[i];
@@ -135,19 +153,15 @@ void Pass::ForEachWave(absl::FunctionRef<bool(Scratch&, const Wave&)> visit) {
   if (stays()) return void(visit_all(waves_));
 
   // Each lot is let go of when it is done, so that the cache can give its room to the next.
-  auto lot = std::make_shared<std::vector<Item>>(std::move(present_));
-  for (auto next = missing_.begin();;) {
-    {
-      Scratch own = scratch_.Nested();
-      Load(own, *lot);
-      const std::vector<Wave> waves = MakeWaves(own, *lot);
-      own.Hold(std::move(lot));
-      if (!visit_all(waves) || next == missing_.end()) return;
+  for (size_t next = 0; next < later_.size();) {
+    const size_t end = next < cached_ ? cached_ : later_.size();
+    const size_t most = next < cached_ ? HeldBytes(scratch_) / 2 : ReadBytes(scratch_);
+    std::vector<Item> lot;
+    for (size_t bytes = 0; next < end && bytes < most; ++next) {
+      bytes += MissingBytes(lot.emplace_back(later_[next]));
     }
-    lot = std::make_shared<std::vector<Item>>();
-    for (size_t bytes = 0; next != missing_.end() && bytes < WaveBytes(scratch_); ++next) {
-      bytes += MissingBytes(lot->emplace_back(std::move(*next)));
-    }
+    Scratch own = scratch_.Nested();
+    if (!visit_all(Bring(own, std::move(lot)))) return;
   }
 }
 

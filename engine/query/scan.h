@@ -60,7 +60,7 @@ class Pass {
   Pass(Scratch& scratch, Entries entries, bool with_payload);
 
   // Whether all are in memory until `scratch` ends. Only then can the waves be gone through twice.
-  bool stays() const { return missing_.empty(); }
+  bool stays() const { return later_.empty(); }
   // Stops when `visit` gives false.
   void ForEachWave(absl::FunctionRef<bool(Scratch&, const Wave&)> visit);
 
@@ -72,14 +72,17 @@ class Pass {
 
   bool Wants(const Item& item, BlockPart part) const;
   size_t MissingBytes(const Item& item) const;
+  void Find(std::span<Item> items, bool counted) const;
   void Load(const Scratch& scratch, std::span<Item> items) const;
+  // Brings the items into memory for as long as `scratch` lasts.
+  std::vector<Wave> Bring(Scratch& scratch, std::vector<Item> items) const;
   std::vector<Wave> MakeWaves(Scratch& scratch, std::span<const Item> items) const;
 
   Scratch& scratch_;
   const bool with_payload_;
-  std::vector<Item> present_;
-  std::vector<Item> missing_;
-  std::vector<Wave> waves_;  // Of those present.
+  std::vector<Wave> waves_;  // If they stay.
+  std::vector<Item> later_;  // If not. They hold nothing yet.
+  size_t cached_ = 0;        // How many of those, from the first, were in the cache.
 };
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -3,7 +3,8 @@
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-constexpr uint32_t kMaxSliceRows = 1U << 21;
+constexpr uint32_t kMaxSliceRows = 1U << 22;
+constexpr size_t kBytesPerRow = 192;  // About, less its sketch.
 // Each step of a slice takes a few hundred bytes on the host, which no budget counts.
 constexpr uint32_t kMaxSliceSteps = 1U << 14;
 constexpr uint32_t kFirstSliceRows = 8;
@@ -37,7 +38,10 @@ bool VisitInHalves(const Scratch& scratch, const Slice& slice, bool is_settled,
 
 void ForEachSlice(const Scratch& scratch, size_t steps, uint32_t groups, bool gradual,
                   SliceVisitor visit) {
-  uint32_t rows = gradual ? kFirstSliceRows : kMaxSliceRows;
+  // One query leaves room for others, and for flushes.
+  const uint32_t most_rows = std::clamp<size_t>(scratch.budget().limit() / 8 / kBytesPerRow,
+                                                kFirstSliceRows, kMaxSliceRows);
+  uint32_t rows = gradual ? kFirstSliceRows : most_rows;
   for (Slice slice{}; slice.first_step < steps && groups > 0; slice.first_step += slice.steps) {
     slice.steps =
         std::min<size_t>(steps - slice.first_step, gradual ? std::max(1U, rows / groups) : rows);
@@ -46,7 +50,7 @@ void ForEachSlice(const Scratch& scratch, size_t steps, uint32_t groups, bool gr
       slice.groups = std::clamp(rows / slice.steps, 1U, groups - slice.first_group);
       const bool is_settled = slice.steps == 1 || slice.first_group + slice.groups == groups;
       if (!VisitInHalves(scratch, slice, is_settled, visit)) return;
-      rows = std::min(kMaxSliceRows, rows * 8);
+      rows = std::min(most_rows, rows * 8);
     }
   }
 }

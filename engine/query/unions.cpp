@@ -11,7 +11,7 @@ constexpr uint32_t kBlockPlaces = 4;
 enum UnionNeed : int { kUnionBytes, kUnionBuilds };
 
 size_t RoundBytes(const Scratch& scratch) {
-  return std::min<size_t>(Device::kUnionBytes, scratch.budget().limit() / 16);
+  return std::min<size_t>(Device::kUnionBytes, scratch.budget().limit() / 12);
 }
 
 // One team makes each union. A range with one sketch in it shares that sketch.

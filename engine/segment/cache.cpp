@@ -31,7 +31,7 @@ void Cache::Count(Shelf& shelf, int64_t bytes) {
   }
 }
 
-void Cache::Find(std::span<const Lookup> lookups) {
+void Cache::Find(std::span<const Lookup> lookups, bool counted) {
   const std::lock_guard lock(mutex_);
   ++tick_;
   size_t hits = 0;
@@ -42,6 +42,7 @@ void Cache::Find(std::span<const Lookup> lookups) {
     *lookup.found = slots[lookup.slot].bytes;
     ++hits;
   }
+  if (!counted) return;
   hits_ += hits;
   misses_ += lookups.size() - hits;
 }

@@ -57,7 +57,8 @@ class Cache {
 
   CacheUsage usage() const { return {budget_.cached(), hits_, misses_}; }
 
-  void Find(std::span<const Lookup> lookups);
+  // A look that only orders the reads is not `counted` in the hits and misses.
+  void Find(std::span<const Lookup> lookups, bool counted);
   // Whether so much more would fit without evicting anything.
   bool HasRoom(const Account& account, uint64_t bytes) const;
   // Keeps the part if room can be made. The work that fills it must have ended.

@@ -12,8 +12,7 @@ constexpr size_t kFooterBytes = 16;
 constexpr uint32_t kMaxPartBytes = 16 * kBlockBytes;
 
 absl::Status Damaged(const SegmentPlace& place, uint64_t offset, std::string_view what) {
-  return Error(absl::StatusCode::kDataLoss,
-               "{} is damaged: {} at byte {}; restore a backup, or drop the counter",
+  return Error(absl::StatusCode::kDataLoss, "{} is damaged: {} at byte {}; restore a backup",
                place.file->name(), what, place.offset + offset);
 }
 

@@ -33,7 +33,9 @@ absl::Status ApplyToCells(Table& table, const internal::Record& record, const Ca
   // Only release 0.1.0 wrote both in one record, so a refusal here leaves nothing half done.
   if (!is_replay) return table.Absorb(cargo.fragments, {}, changes).status();
   for (const Fragment& fragment : cargo.fragments) {
-    HEADCOUNT_TRY(table.Absorb({&fragment, 1}, {.absolute_totals = true, .ignore_limits = true}, nullptr).status());
+    HEADCOUNT_TRY(
+        table.Absorb({&fragment, 1}, {.absolute_totals = true, .ignore_limits = true}, nullptr)
+            .status());
   }
   return absl::OkStatus();
 }
@@ -52,6 +54,8 @@ absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(Engine& engine, const Clo
   const auto replay = [&](Entry entry) -> absl::Status {
     HEADCOUNT_ASSIGN(const internal::Record record, catalog->Replay(std::move(entry), held));
     if (record.has_membership()) membership = record.membership();
+    // Only release 0.1.0 wrote it, so the snapshot that ends a migration is still to come.
+    if (record.has_change_number()) catalog->NoteRemovals();
     return absl::OkStatus();
   };
   const auto accept = [&](uint64_t store) { return CheckIsWhole(membership, store); };
@@ -254,7 +258,8 @@ absl::Status Catalog::Apply(const internal::Record& record, const Cargo& cargo, 
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Counter>> Catalog::CounterOf(const internal::Record& record, std::shared_ptr<Table> table) const {
+absl::StatusOr<std::shared_ptr<Counter>> Catalog::CounterOf(const internal::Record& record,
+                                                            std::shared_ptr<Table> table) const {
   if (!record.has_counter()) return Find(record.incarnation());
   const v1::Counter& given = record.counter().counter();
   if (auto found = Find(given.incarnation()); found.ok()) return found;
@@ -271,7 +276,8 @@ void Catalog::ApplySettings(const std::shared_ptr<Counter>& counter,
   if (stored.has_expired_before() && stored.expired_before() != counter->watermark) {
     if (counter->table->usage().cells > 0) has_removals_ = counter->has_removals = true;
     counter->watermark = stored.expired_before();
-    counter->table->ChangeHistory([&](History& history) { history.watermark = counter->watermark; });
+    counter->table->ChangeHistory(
+        [&](History& history) { history.watermark = counter->watermark; });
   }
   counter->retain_seconds = given.retain_seconds();
   counter->memory_limit = given.memory_limit();

@@ -121,7 +121,8 @@ class Changer {
     HEADCOUNT_TRY(Found(request.name(), schema));
     settings().set_retain_seconds(request.retain_seconds());
     settings().set_memory_limit(request.memory_limit());
-    settings().set_disk_limit(request.has_disk_limit() ? request.disk_limit() : request.memory_limit());
+    settings().set_disk_limit(request.has_disk_limit() ? request.disk_limit()
+                                                       : request.memory_limit());
     AdvanceWatermark(RetainedFrom(schema, request.retain_seconds(), now_), record_);
     *reply_.mutable_counter() = settings();
     return absl::OkStatus();
@@ -140,7 +141,7 @@ class Changer {
     }
     if (request.has_memory_limit()) {
       settings().set_memory_limit(request.memory_limit());
-      if (counter_->disk_limit != 0 && counter_->disk_limit == counter_->memory_limit) {
+      if (counter_->disk_limit == counter_->memory_limit) {
         settings().set_disk_limit(request.memory_limit());
       }
     }
@@ -259,8 +260,8 @@ absl::StatusOr<v1::Counter> Changes::Compact(const v1::CompactRequest& request,
     if (counter->is_dropped) return absl::NotFoundError("the counter was dropped");
     internal::Record record = Naming(counter->incarnation);
     *record.mutable_counter() = Stored(*counter);
-    AdvanceWatermark(RetainedFrom(counter->schema(), counter->retain_seconds, catalog_.clock().Now()),
-                     record);
+    AdvanceWatermark(
+        RetainedFrom(counter->schema(), counter->retain_seconds, catalog_.clock().Now()), record);
     HEADCOUNT_TRY(catalog_.Commit(record));
   }
   HEADCOUNT_TRY(flusher_.CompactFully(counter, interrupted));

@@ -23,11 +23,14 @@ constexpr auto kRetryPause = 60s;
 std::vector<History> Compactor::Plan(const Counter& counter, size_t least_inputs,
                                      bool purges) const {
   const std::shared_ptr<const History> history = counter.table->history();
-  if (history->segments.size() < least_inputs && (!purges || history->tombstones.empty())) return {};
+  if (history->segments.size() < least_inputs && (!purges || history->tombstones.empty()))
+    return {};
   CompactionRules rules{counter.partition_seconds(), least_inputs};
   // In memory, a segment must leave room for its own rewrite.
   if (catalog_.files() == nullptr) rules.most_bytes = catalog_.engine().budget().limit() / 5;
-  rules.must_rewrite = [&](const auto& segment) { return purges && segment.epoch < history->epoch; };
+  rules.must_rewrite = [&](const auto& segment) {
+    return purges && segment.epoch < history->epoch;
+  };
   return PlanCompactions(*history, rules);
 }
 
@@ -42,9 +45,15 @@ absl::Status Compactor::Run(std::vector<Rewrite> rewrites, const Interrupted& in
     spdlog::warn("cannot compact {}: {}", rewrite.counter->name, Message(outputs.status()));
     const std::lock_guard lock(failed_mutex_);
     failed_[rewrite.inputs.segments.back().item->place.checksum] =
-        catalog_.clock().Monotonic() + kRetryPause;
+        catalog_.clock().Monotonic() +
+        (absl::IsResourceExhausted(outputs.status()) ? 2s : kRetryPause);
   };
   return RunRewrites(catalog_, std::move(rewrites), interrupted, done);
+}
+
+bool Compactor::HasFailed(const History& inputs) {
+  const std::lock_guard lock(failed_mutex_);
+  return failed_.contains(inputs.segments.back().item->place.checksum);
 }
 
 void Compactor::Tick(const Interrupted& interrupted) {
@@ -70,8 +79,7 @@ void Compactor::Tick(const Interrupted& interrupted) {
            limit > 0 && counter.table->usage().disk_bytes >= limit
                ? PlanFullCompaction(*counter.table->history(), counter.partition_seconds())
                : Plan(counter, is_busy ? kBusyInputs : kIdleInputs, purges)) {
-        const std::lock_guard failed_lock(failed_mutex_);
-        if (failed_.contains(inputs.segments.back().item->place.checksum)) continue;
+        if (HasFailed(inputs)) continue;
         for (const auto& segment : inputs.segments) bytes += segment.item->place.bytes;
         rewrites.push_back({counters[next], std::move(inputs)});
       }
@@ -87,7 +95,10 @@ absl::Status Compactor::Compact(const std::shared_ptr<Counter>& counter, Goal go
     if (goal == Goal::kFull) {
       return PlanFullCompaction(*counter->table->history(), counter->partition_seconds());
     }
-    return Plan(*counter, goal == Goal::kPurge ? SIZE_MAX : kBehindInputs, goal == Goal::kPurge);
+    if (goal == Goal::kPurge) return Plan(*counter, SIZE_MAX, true);
+    std::vector<History> behind = Plan(*counter, kBehindInputs, false);
+    std::erase_if(behind, [&](const History& inputs) { return HasFailed(inputs); });
+    return behind;
   };
   if (plan().empty()) return absl::OkStatus();
   const std::lock_guard lock(mutex_);

@@ -23,6 +23,9 @@ class Compactor {
   // Moves the live segments out of the files that have dead ones.
   absl::Status EmptySharedFiles(const Interrupted& interrupted);
 
+  // Waits for the compaction that is running, and keeps the next from starting, and taking memory.
+  std::unique_lock<FairMutex> Pause() { return std::unique_lock(mutex_); }
+
   // The bytes that compaction would read now, if no counter were taking batches.
   uint64_t Debt() const;
   uint64_t compactions() const { return compactions_; }
@@ -30,6 +33,7 @@ class Compactor {
 
  private:
   std::vector<History> Plan(const Counter& counter, size_t least_inputs, bool purges) const;
+  bool HasFailed(const History& inputs);
   // Needs the mutex.
   absl::Status Run(std::vector<Rewrite> rewrites, const Interrupted& interrupted);
 

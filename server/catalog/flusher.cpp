@@ -26,16 +26,20 @@ constexpr uint64_t kSlackEntries = 10'000;
 constexpr auto kLeastPurgeDelay = 10s;
 constexpr auto kMostPurgeDelay = 120s;
 constexpr auto kRetryDelay = 10s;
+// How long a flush waits for queries to give memory back.
+constexpr int kTriesForMemory = 50;
+constexpr auto kPauseForMemory = 100ms;
 // For the log's last entries, beside a snapshot.
 constexpr uint64_t kLeastReserveBytes = uint64_t{16} << 20;
 
 }  // namespace
 
 absl::Status DiskLimitReached(const Counter& counter) {
-  return Error(absl::StatusCode::kResourceExhausted,
-               "the counter's disk limit of {} is reached; delete cells, shorten retention or raise "
-               "--disk-limit",
-               FormatBytes(counter.disk_limit));
+  return Error(
+      absl::StatusCode::kResourceExhausted,
+      "the counter's disk limit of {} is reached; delete cells, shorten retention or raise "
+      "--disk-limit",
+      FormatBytes(counter.disk_limit));
 }
 
 bool Flusher::IsWorthFlushing(const TableUsage& usage) const {
@@ -81,24 +85,42 @@ absl::Status Flusher::Noted(absl::Status status) {
     ++failures_;
     spdlog::warn("cannot flush: {}", Message(status));
     // Memory may be free again as soon as a query ends.
-    retry_from_ = catalog_.clock().Monotonic() + (absl::IsResourceExhausted(status) ? 1s : kRetryDelay);
+    retry_from_ =
+        catalog_.clock().Monotonic() + (absl::IsResourceExhausted(status) ? 1s : kRetryDelay);
   }
   return problem_ = std::move(status);
 }
 
-absl::Status Flusher::Flush(const Counters& counters, const Interrupted& interrupted) {
-  std::vector<Rewrite> flushes;
-  for (const auto& counter : counters) {
-    PlanFlushes(catalog_, counter, *counter->table->history(), flushes);
+absl::Status Flusher::WithRoom(absl::FunctionRef<absl::Status()> flush) {
+  absl::Status status = flush();
+  if (!absl::IsResourceExhausted(status)) return status;
+  const std::unique_lock paused = compactor_.Pause();
+  status = flush();
+  for (int left = catalog_.log() != nullptr ? kTriesForMemory : 0;
+       left > 0 && absl::IsResourceExhausted(status); --left) {
+    std::this_thread::sleep_for(kPauseForMemory);
+    status = flush();
   }
-  if (flushes.empty()) return absl::OkStatus();
-  return Noted(RunRewrites(catalog_, std::move(flushes), interrupted, [](auto&, auto&) {}));
+  return status;
+}
+
+absl::Status Flusher::Flush(const Counters& counters, const Interrupted& interrupted) {
+  const auto plan = [&] {
+    std::vector<Rewrite> flushes;
+    for (const auto& counter : counters) {
+      PlanFlushes(catalog_, counter, *counter->table->history(), flushes);
+    }
+    return flushes;
+  };
+  if (plan().empty()) return absl::OkStatus();
+  return Noted(
+      WithRoom([&] { return RunRewrites(catalog_, plan(), interrupted, [](auto&, auto&) {}); }));
 }
 
 absl::Status Flusher::TakeTimedSnapshot(const Interrupted& interrupted) {
   has_removals_ |= catalog_.TakeRemovals();
   const Clock::Duration start = catalog_.clock().Monotonic();
-  HEADCOUNT_TRY(Noted(TakeSnapshot(catalog_, interrupted)));
+  HEADCOUNT_TRY(Noted(WithRoom([&] { return TakeSnapshot(catalog_, interrupted); })));
   const Clock::Duration end = catalog_.clock().Monotonic();
   spdlog::debug("took a snapshot in {:.3f} s", std::chrono::duration<double>(end - start).count());
   ++snapshots_;
@@ -123,7 +145,8 @@ bool Flusher::IsSnapshotDue(uint64_t hot_bytes, uint64_t segment_bytes, bool has
   const uint64_t log_bytes = LogBytes(files) - std::min(LogBytes(files), 4 * files.snapshot_bytes);
   const uint64_t limit = catalog_.engine().budget().limit();
   const bool has_much_garbage = catalog_.files()->bytes() > segment_bytes / 4 * 5 + kSlackBytes;
-  return log_bytes > (has_frozen ? std::min(kSlackBytes, limit / 32) : kSlackBytes + 2 * hot_bytes) ||
+  return log_bytes >
+             (has_frozen ? std::min(kSlackBytes, limit / 32) : kSlackBytes + 2 * hot_bytes) ||
          hot_bytes > limit / 4 || files.log_entries > kSlackEntries + hot_bytes / kBytesPerEntry ||
          (has_removals_ && (has_much_garbage || catalog_.clock().Monotonic() >= purge_from_));
 }
@@ -240,7 +263,8 @@ absl::StatusOr<bool> Flusher::MakeRoom(const std::shared_ptr<Counter>& counter) 
       if (catalog_.log() == nullptr) ClearRemovals(*each);
       if (IsWorthFlushing(each->table->usage())) Freeze(*each);
     }
-    const bool may_try = catalog_.clock().Monotonic() >= retry_from_;
+    const bool may_try = catalog_.clock().Monotonic() >= retry_from_ ||
+                         (catalog_.log() != nullptr && absl::IsResourceExhausted(problem_));
     absl::Status status = may_try ? Flush(counters, nullptr) : problem_;
     for (size_t i = 0; catalog_.log() == nullptr && i < counters.size(); ++i) {
       compactor_.Compact(counters[i], Compactor::Goal::kPurge, nullptr).IgnoreError();

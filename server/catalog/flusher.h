@@ -1,5 +1,5 @@
-// Decides when hot tables are frozen and flushed and when a snapshot is taken, and holds ingest back
-// when that falls behind.
+// Decides when hot tables are frozen and flushed and when a snapshot is taken, and holds ingest
+// back when that falls behind.
 #pragma once
 
 #include <condition_variable>
@@ -23,13 +23,14 @@ class Flusher {
 
   // The order must not be held for the calls below.
 
-  // Before a batch: waits while flushes or compactions are far behind, and refuses it if the counter
-  // is at its disk limit.
+  // Before a batch: waits while flushes or compactions are far behind, and refuses it if the
+  // counter is at its disk limit.
   absl::Status Admit(const std::shared_ptr<Counter>& counter);
   // After a change that was refused for memory. Gives whether to try it again.
   absl::StatusOr<bool> MakeRoom(const std::shared_ptr<Counter>& counter);
   // Flushes, compacts and frees all that there is to, for one counter.
-  absl::Status CompactFully(const std::shared_ptr<Counter>& counter, const Interrupted& interrupted);
+  absl::Status CompactFully(const std::shared_ptr<Counter>& counter,
+                            const Interrupted& interrupted);
   absl::Status Snapshot(const Interrupted& interrupted);
 
   uint64_t snapshots() const { return snapshots_; }
@@ -50,6 +51,8 @@ class Flusher {
   bool IsSnapshotDue(uint64_t hot_bytes, uint64_t segment_bytes, bool has_frozen);
   absl::Status Flush(const Counters& counters, const Interrupted& interrupted);
   absl::Status TakeTimedSnapshot(const Interrupted& interrupted);
+  // If the flush is short of memory, tries it again once a compaction or queries have ended.
+  absl::Status WithRoom(absl::FunctionRef<absl::Status()> flush);
   absl::Status Noted(absl::Status status);
 
   Catalog& catalog_;

@@ -31,19 +31,22 @@ absl::Status CheckRoom(const Catalog& catalog, const MergePlan& plan) {
   for (const auto& segment : plan.cargo.segments) added += segment->place.bytes;
   if (added == 0) return absl::OkStatus();
   const TableUsage usage = plan.cargo.table->usage();
-  const double share = static_cast<double>(plan.cells_removed) /
-                       static_cast<double>(std::max<uint64_t>({usage.cells, plan.cells_removed, 1}));
+  const double share =
+      static_cast<double>(plan.cells_removed) /
+      static_cast<double>(std::max<uint64_t>({usage.cells, plan.cells_removed, 1}));
   const auto replaced = [&](uint64_t bytes) {
     return static_cast<uint64_t>(std::ceil(share * static_cast<double>(bytes)));
   };
   if (catalog.files() != nullptr) {
     if (plan.target == nullptr || plan.target->disk_limit == 0) return absl::OkStatus();
     const uint64_t kept = usage.disk_bytes - replaced(usage.disk_bytes);
-    return kept + added > plan.target->disk_limit ? DiskLimitReached(*plan.target) : absl::OkStatus();
+    return kept + added > plan.target->disk_limit ? DiskLimitReached(*plan.target)
+                                                  : absl::OkStatus();
   }
   const uint64_t freed = replaced(usage.hot_bytes + usage.frozen_bytes + usage.resident_bytes);
   const Budget& budget = catalog.engine().budget();
-  if (budget.state() > budget.state_limit() + freed) return MemoryIsFull("the server's", budget.limit());
+  if (budget.state() > budget.state_limit() + freed)
+    return MemoryIsFull("the server's", budget.limit());
   const uint64_t limit = plan.target != nullptr ? plan.target->memory_limit.load() : 0;
   if (limit > 0 && usage.bytes > limit + freed) return MemoryIsFull("the counter's", limit);
   return absl::OkStatus();
@@ -114,14 +117,15 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor
   if (target.ok()) {
     plan.cargo.table = (*target)->table;
     // What an earlier replace has hidden must not count against this one.
-    HEADCOUNT_TRY(compactor.Compact(*target, Compactor::Goal::kPurge, interrupted));
+    compactor.Compact(*target, Compactor::Goal::kPurge, interrupted).IgnoreError();
   } else {
     HEADCOUNT_ASSIGN(plan.cargo.table, catalog.engine().NewTable(schema));
   }
   Table& table = *plan.cargo.table;
-  HEADCOUNT_ASSIGN(plan.cargo.segments,
-                   WriteSegments(catalog, table, std::move(query),
-                                 PartitionSeconds(schema, target.ok() ? (*target)->retain_seconds.load() : 0)));
+  HEADCOUNT_ASSIGN(
+      plan.cargo.segments,
+      WriteSegments(catalog, table, std::move(query),
+                    PartitionSeconds(schema, target.ok() ? (*target)->retain_seconds.load() : 0)));
   for (const auto& segment : plan.cargo.segments) plan.cells_written += segment->cells;
   if (request.replace()) {
     HEADCOUNT_ASSIGN(plan.cells_removed, table.CountCells(plan.selection));

@@ -47,7 +47,8 @@ def test_the_life_of_a_counter(client):
     assert counter in client.counters()
     with pytest.raises(headcount.AlreadyExistsError):
         client.create("life")
-    assert client.alter(counter, memory_limit=1 << 20) == replace(counter, memory_limit=1 << 20)
+    limited = replace(counter, memory_limit=1 << 20, disk_limit=1 << 20)
+    assert client.alter(counter, memory_limit=1 << 20) == limited
     assert client.alter(counter, retain=0, memory_limit=0) == replace(counter, retain=None)
     client.drop("life")
     with pytest.raises(headcount.NotFoundError, match="life"):
