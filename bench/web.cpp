@@ -61,7 +61,7 @@ std::vector<WebQuery> WebQueries(const WebStream& web) {
   return queries;
 }
 
-// For each row's name, what the peers that are installed took, as "DuckDB 1.2 s".
+// For each row's name, the seconds of each peer that is installed.
 std::map<std::string, std::map<std::string, double>> RunWebPeers(size_t events) {
   std::map<std::string, std::map<std::string, double>> figures;
   FILE* peers = popen(fmt::format("python3 '{}' {}", Sibling("web_peers.py"), events).c_str(), "r");
@@ -197,9 +197,11 @@ void MeasureBeyondMemory(const Settings& settings, size_t events) {
   const double rate = Send(daemon.client(), web.stream, "web").rate;
   const double byte_rate = written() / static_cast<double>(events) * rate;
   Report(fmt::format("beyond memory: ingest under {}", FormatBytes(limit)), Rate(rate),
-         fmt::format("{:.0f} MB/s, {:.0f}% of the disk's {:.0f}; target 70%; {} segments",
-                     byte_rate / 1e6, 100 * byte_rate / disk_rate, disk_rate / 1e6,
-                     Must(daemon.client().Describe("web")).usage().segments()));
+         fmt::format(
+             "{:.0f} MB/s, {:.0f}% of the disk's {:.0f}; target 70%; {:.1f} s stalled; {} segments",
+             byte_rate / 1e6, 100 * byte_rate / disk_rate, disk_rate / 1e6,
+             daemon.Metric("headcount_ingest_stalled_seconds_total"),
+             Must(daemon.client().Describe("web")).usage().segments()));
   const double restart = Seconds([&] { daemon.Restart(); });
   Report("beyond memory: restart after a kill", Millis(restart), "target 3 s");
   const double by_ingest = byte_rate / rate;

@@ -28,7 +28,7 @@ def queries(users: str) -> dict[str, str]:
     return {
         "all users": f"SELECT {users} FROM web",
         "users of each day": f"{by_day} GROUP BY day",
-        "top 100 sites": f"SELECT site, {users} AS n FROM web GROUP BY site ORDER BY n DESC LIMIT 100",
+        "top 100 sites": f"SELECT site, {users} FROM web GROUP BY site ORDER BY 2 DESC LIMIT 100",
         "one small site, by day": f"{by_day} WHERE site = 5000 GROUP BY day",
     }
 

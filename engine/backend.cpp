@@ -31,11 +31,12 @@ class DeviceEngine : public Engine {
   }
 
   absl::StatusOr<CountResult> Count(const CountQuery& query) override {
-    return resources_.Run<absl::StatusOr<CountResult>>(query, [&](Scratch& s) { return RunCount(s, query); });
+    return resources_.Run<absl::StatusOr<CountResult>>(
+        query, [&](Scratch& s) { return RunCount(s, query); });
   }
   absl::StatusOr<OverlapResult> Overlap(const OverlapQuery& query) override {
-    return resources_.Run<absl::StatusOr<OverlapResult>>(query,
-                                              [&](Scratch& s) { return RunOverlap(s, query); });
+    return resources_.Run<absl::StatusOr<OverlapResult>>(
+        query, [&](Scratch& s) { return RunOverlap(s, query); });
   }
   absl::StatusOr<DistributionResult> Distribution(const DistributionQuery& query) override {
     return resources_.Run<absl::StatusOr<DistributionResult>>(
@@ -47,10 +48,12 @@ class DeviceEngine : public Engine {
   }
   absl::Status Extract(const ExtractQuery& query,
                        const std::function<absl::Status(Fragment)>& take) override {
-    return resources_.Run<absl::Status>(query, [&](Scratch& s) { return RunExtract(s, query, take, kFragmentBytes); });
+    return resources_.Run<absl::Status>(
+        query, [&](Scratch& s) { return RunExtract(s, query, take, kFragmentBytes); });
   }
   absl::StatusOr<Census> CountExactly(std::span<const int64_t> keys) override {
-    return resources_.Run<absl::StatusOr<Census>>({}, [&](Scratch& s) { return RunCensus(s, keys); });
+    return resources_.Run<absl::StatusOr<Census>>({},
+                                                  [&](Scratch& s) { return RunCensus(s, keys); });
   }
 
   AuditReport Audit() override {

@@ -31,5 +31,4 @@ absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(const EngineOptions& option
   return on_cpu::OpenEngine(options, {.backend = Backend::kCpu, .reason = reason});
 }
 
-
 }  // namespace headcount

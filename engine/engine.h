@@ -117,7 +117,6 @@ class Table : public std::enable_shared_from_this<Table> {
   // How many cells a selection has.
   absl::StatusOr<uint64_t> CountCells(const Selection& selection);
 
-
  private:
   absl::Status Rewrite(const History& inputs);
 };

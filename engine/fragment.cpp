@@ -15,7 +15,6 @@ constexpr size_t kBlockHeaderBytes = 9;
 // Bounds what a few bytes can make a reader allocate.
 constexpr uint64_t kMaxCells = uint64_t{1} << 24;
 
-
 void PutColumn(Array<char>& out, std::span<const int64_t> column) {
   for (size_t begin = 0; begin < column.size(); begin += kBlock) {
     const auto block = column.subspan(begin, std::min(kBlock, column.size() - begin));

@@ -51,5 +51,4 @@ absl::StatusOr<std::vector<Dimension>> GroupDimensions(std::span<const Side* con
   return dimensions;
 }
 
-
 }  // namespace headcount

@@ -82,7 +82,6 @@ struct ExtractQuery : Query {
 absl::StatusOr<std::vector<Dimension>> GroupDimensions(std::span<const Side* const> sides,
                                                        std::span<const std::string> by);
 
-
 template <typename Row>
 struct Rows {
   std::vector<Dimension> by;

@@ -57,9 +57,9 @@ absl::Status Table::Compact() {
 }
 
 absl::Status Table::Rewrite(const History& inputs) {
-  HEADCOUNT_ASSIGN(const Segments outputs,
-                   WriteSegments(OwnCells(std::make_shared<History>(inputs)),
-                                 {PartitionSeconds(schema(), 0)}));
+  HEADCOUNT_ASSIGN(
+      const Segments outputs,
+      WriteSegments(OwnCells(std::make_shared<History>(inputs)), {PartitionSeconds(schema(), 0)}));
   ChangeHistory([&](History& history) { history.Replace(inputs, outputs); });
   return absl::OkStatus();
 }

@@ -92,8 +92,9 @@ class Commands {
         ->transform(CLI::AsSizeValue(true))
         ->option_text("SIZE");
     command
-        .add_option("--disk-limit", to_.disk_limit,
-                    "Refuse events once its segments take this; 0 for none. Default: --memory-limit")
+        .add_option(
+            "--disk-limit", to_.disk_limit,
+            "Refuse events once its segments take this; 0 for none. Default: --memory-limit")
         ->transform(CLI::AsSizeValue(true))
         ->option_text("SIZE");
   }

@@ -5,7 +5,6 @@
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-
 // Each round sorts the labels that are still tied by their next bytes. Until a label's rank is
 // settled, it is that of the first of those it ties with.
 const uint32_t* RankLabels(Scratch& scratch, Labels labels) {
@@ -22,7 +21,7 @@ const uint32_t* RankLabels(Scratch& scratch, Labels labels) {
       int64_t* row = words + i * kWidth;
       row[0] = ranks[tied[i]];
       for (uint32_t k = 0; k < kChunks; ++k) {
-        row[1 + k] = SwapBytes(TextChunk(label, at + 8 * k)) ^ uint64_t{1} << 63;
+        row[1 + k] = SwapBytes(TextChunk(label, at + 8 * k)) ^ uint64_t { 1 } << 63;
       }
       row[kWidth - 1] = std::min(TextLength(label) - at, 8 * kChunks + 1);
     });

@@ -42,7 +42,8 @@ HEADCOUNT_DEVICE bool Holds(const Sketch& sketch, Token token, Token mask) {
   if (sketch.count == 0) return false;
   if ((sketch.flags & Sketch::kList) != 0) {
     const Token* list = sketch.tokens();
-    const uint32_t at = Bisect(0, sketch.count, [&](uint32_t i) { return list[i] < (token & mask); });
+    const uint32_t at =
+        Bisect(0, sketch.count, [&](uint32_t i) { return list[i] < (token & mask); });
     return at < sketch.count && ((list[at] ^ token) & mask) == 0;
   }
   const uint32_t slots = sketch.bytes() / 8;

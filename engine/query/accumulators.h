@@ -22,8 +22,8 @@ struct Tally {
   HEADCOUNT_DEVICE static Tally Of(const Sketch& sketch, const Totals& totals) {
     uint32_t seen = sketch.imported() ? +kImported : 0;
     if (!sketch.empty()) {
-      seen |= kOneSketch | 1U << sketch.precision |
-              kFirstFidelity << static_cast<int>(sketch.fidelity);
+      seen |=
+          kOneSketch | 1U << sketch.precision | kFirstFidelity << static_cast<int>(sketch.fidelity);
     }
     return {totals, sketch.count, seen};
   }
@@ -38,7 +38,8 @@ struct Tally {
     Everyone::Add(&to.events, totals.events);
     if (tokens > 0) Everyone::Add(&shared->tokens, tokens);
     if (totals.has_value()) {
-      const bool carries = Everyone::Add(&to.sum_low, totals.sum_low) + totals.sum_low < totals.sum_low;
+      const bool carries =
+          Everyone::Add(&to.sum_low, totals.sum_low) + totals.sum_low < totals.sum_low;
       const uint64_t high = totals.sum_high + (carries ? 1 : 0);
       if (high != 0) Everyone::Add(&to.sum_high, high);
       Everyone::Min(&to.min, totals.min);
@@ -147,8 +148,8 @@ class Folder {
       if (registers_.dense()) is_open_ = Everyone::LoadFresh(&to_->count) <= limit_;
       return !is_open_;
     };
-    if (!InsertToken(Everyone(), table_.tokens(), table_.bytes() / 8, HomeSlot(table_, token), token,
-                     has_overflowed)) {
+    if (!InsertToken(Everyone(), table_.tokens(), table_.bytes() / 8, HomeSlot(table_, token),
+                     token, has_overflowed)) {
       return;
     }
     if (registers_.dense()) {

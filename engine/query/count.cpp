@@ -79,7 +79,9 @@ void Reserve(const Scratch& scratch, const CountQuery& query, CountResult& resul
   if (query.stepping.cumulative) result.arrivals.reserve(result.rows.capacity());
 }
 
-void CountSlice(Scratch& scratch, const GroupedCells& grouped, const Groups& groups, const CountQuery& query, const Slice& slice, Estimate* levels, CountResult& result) {
+void CountSlice(Scratch& scratch, const GroupedCells& grouped, const Groups& groups,
+                const CountQuery& query, const Slice& slice, Estimate* levels,
+                CountResult& result) {
   const bool cumulative = query.stepping.cumulative;
   const auto steps = std::span(result.timeline.steps).subspan(slice.first_step, slice.steps);
   const auto reads = std::span(result.timeline.reads).subspan(slice.first_step, slice.steps);
@@ -106,10 +108,10 @@ void CountSlice(Scratch& scratch, const GroupedCells& grouped, const Groups& gro
                cells[row].sketch.imported()};
     CopyKey(table, slice.GroupOf(row), keys, i);
   });
-  const Parts* arrivals =
-      cumulative && picked.count > 0
-          ? CompareWithEarlier(scratch, picked, earlier, grouped.Unions(scratch, groups, slice, 0, steps))
-          : nullptr;
+  const Parts* arrivals = cumulative && picked.count > 0
+                              ? CompareWithEarlier(scratch, picked, earlier,
+                                                   grouped.Unions(scratch, groups, slice, 0, steps))
+                              : nullptr;
 
   Reserve(scratch, query, result, result.rows.size() + picked.count);
   AppendRows(scratch, result, rows, keys, picked.count);

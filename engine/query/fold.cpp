@@ -67,8 +67,8 @@ void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies 
     const Wave::Share share = wave.ShareOf(tile, team);
     const CellReader reader(wave.parts[share.part]);
     // A lone thread goes through a whole part, and warps through neighbouring tiles at once.
-    Tally* stripe =
-        tallies.of + size_t{tallies.rows} * ((team.size == 1 ? share.part : tile) % tallies.stripes);
+    Tally* stripe = tallies.of +
+                    size_t{tallies.rows} * ((team.size == 1 ? share.part : tile) % tallies.stripes);
     RowCursor cursor;
     Tally own;
     uint32_t own_row = kNoRow;
@@ -101,8 +101,9 @@ void PlanRows(Scratch& scratch, Scratch& temporary, Tallies tallies, uint8_t max
   const uint64_t bytes = scratch.Scan(offsets, tallies.rows);
   LimitRound(scratch, bytes, tallies.rows);
   char* room = scratch.Filled<char>(bytes, 0);
-  scratch->ForEach(bytes == 0 ? 0 : tallies.rows,
-                   [=] HEADCOUNT_KERNEL(size_t row) { accumulators[row].room = room + offsets[row]; });
+  scratch->ForEach(bytes == 0 ? 0 : tallies.rows, [=] HEADCOUNT_KERNEL(size_t row) {
+    accumulators[row].room = room + offsets[row];
+  });
 }
 
 // The large sketches of a wave, which wait for teams of their own: the sparse ones from the front,
@@ -204,7 +205,8 @@ const Cell* Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const
   const RowMap map{groups.table, slice.first_group, slice.groups, temporary.Copy(spans),
                    static_cast<uint32_t>(spans.size())};
 
-  const KeyRange range = groups.RangeOf(scratch, slice.first_group, slice.first_group + slice.groups);
+  const KeyRange range =
+      groups.RangeOf(scratch, slice.first_group, slice.first_group + slice.groups);
   const Span time = spans.empty() ? Span() : Span{spans.front().start, spans.back().end};
   const Entries entries = scan.Choose(side, [&](const ScanEntry& entry) {
     const Box& box = entry.entry().box;
@@ -228,8 +230,9 @@ const Cell* Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const
   PlanRows(scratch, measuring, tallies, max_precision, pass.stays(), cells, accumulators);
 
   pass.ForEachWave([&](Scratch& own, const Wave& wave) {
-    const LargeSketches large{own.Take<Sketch>(wave.most_large), own.Take<uint32_t>(wave.most_large),
-                              wave.most_large, own.Filled<uint32_t>(LargeSketches::kKinds, 0)};
+    const LargeSketches large{own.Take<Sketch>(wave.most_large),
+                              own.Take<uint32_t>(wave.most_large), wave.most_large,
+                              own.Filled<uint32_t>(LargeSketches::kKinds, 0)};
     FoldSmall(own, wave, map, cells, accumulators, large);
     uint32_t counts[LargeSketches::kKinds] = {};
     if (wave.most_large > 0) own->Download(counts, large.counts, sizeof(counts));

@@ -2,8 +2,8 @@
 //
 // A first pass, over the columns alone, adds up each row's totals and learns the shape of its
 // union. A second puts the tokens and registers there. A row with more tokens than an exact count
-// allows may still have few different ones, so it gets both registers and a table, which it gives up
-// when that overflows.
+// allows may still have few different ones, so it gets both registers and a table, which it gives
+// up when that overflows.
 #pragma once
 
 #include "engine/query/groups.h"

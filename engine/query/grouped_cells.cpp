@@ -36,7 +36,8 @@ Timeline GroupedCells::LayOutSteps(Scratch& scratch, const Stepping& stepping) c
   const Side& side = *sides_.back();
   std::vector<int64_t> windows;
   windows.reserve(side.sources.size());
-  for (const Source& source : side.sources) windows.push_back(source.table->schema().window_seconds);
+  for (const Source& source : side.sources)
+    windows.push_back(source.table->schema().window_seconds);
   const Span range = side.selection.range;
   std::optional<Span> data;
   if (by_time_ && !(range.has_start() && range.has_end())) {

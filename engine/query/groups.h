@@ -66,8 +66,8 @@ struct Groups {
 
 using GroupsVisitor = absl::FunctionRef<bool(Scratch&, const Groups&)>;
 
-// Goes through the ranges in order, until `visit` gives false. With no key words there is one group,
-// even with no cells. `are_cells` says that the groups are about as many as the cells.
+// Goes through the ranges in order, until `visit` gives false. With no key words there is one
+// group, even with no cells. `are_cells` says that the groups are about as many as the cells.
 void ForEachRange(Scratch& scratch, const Scan& scan, const KeyLayout& layout, bool are_cells,
                   GroupsVisitor visit);
 

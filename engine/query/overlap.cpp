@@ -4,8 +4,8 @@
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-void OverlapSlice(Scratch& scratch, const GroupedCells& grouped, const Groups& groups, const Slice& slice, bool has_steps,
-                  OverlapResult& result) {
+void OverlapSlice(Scratch& scratch, const GroupedCells& grouped, const Groups& groups,
+                  const Slice& slice, bool has_steps, OverlapResult& result) {
   const Span always[] = {{}};
   const auto steps =
       std::span<const Span>(result.timeline.steps).subspan(slice.first_step, slice.steps);
@@ -24,7 +24,8 @@ void OverlapSlice(Scratch& scratch, const GroupedCells& grouped, const Groups& g
   auto* keys = scratch.Take<int64_t>(size_t{slice.rows()} * result.by.size());
   scratch->ForEach(slice.rows(), [=] HEADCOUNT_KERNEL(size_t i) {
     const Comparison& found = comparisons[i];
-    rows[i] = {slice.StepOf(i), first + slice.GroupOf(i), found.a, found.b, found.either, found.parts};
+    rows[i] = {slice.StepOf(i), first + slice.GroupOf(i), found.a, found.b, found.either,
+               found.parts};
     CopyKey(table, slice.GroupOf(i), keys, i);
   });
   AppendRows(scratch, result, rows, keys, slice.rows());

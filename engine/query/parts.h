@@ -127,7 +127,8 @@ struct Wave {
   uint32_t most_large;  // No more of their sketches are large.
 
   HEADCOUNT_DEVICE Share ShareOf(uint32_t tile, Team team) const {
-    const uint32_t p = Bisect(1, count, [&](uint32_t i) { return parts[i].first_tile <= tile; }) - 1;
+    const uint32_t p =
+        Bisect(1, count, [&](uint32_t i) { return parts[i].first_tile <= tile; }) - 1;
     const uint32_t first = (tile - parts[p].first_tile) * kTileCells;
     const uint32_t end = std::min(first + kTileCells, parts[p].cells);
     const uint32_t each = (end - first + team.size - 1) / team.size;

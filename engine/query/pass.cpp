@@ -1,4 +1,6 @@
 // Finds blocks in the cache, reads the others, and cuts them into waves.
+#include <future>
+
 #include "engine/cpu/thread_pool.h"
 #include "engine/query/scan.h"
 #include "engine/table/table.h"
@@ -17,7 +19,23 @@ size_t ReadBytes(const Scratch& scratch) {
 
 }  // namespace
 
-Pass::Pass(Scratch& scratch, Entries entries, bool with_payload)
+// Parts that are brought in together.
+struct Pass::Lot {
+  struct Read {
+    Item* item;
+    BlockPart part;
+    Buffer buffer;
+    size_t at;  // In `host`.
+    absl::Status status;
+  };
+
+  std::vector<Item> items;
+  std::vector<Read> reads;
+  Array<char> host;  // Unless the buffers themselves can be read into.
+  std::future<void> reading;
+};
+
+Pass::Pass(Scratch& scratch, const Entries& entries, bool with_payload)
     : scratch_(scratch), with_payload_(with_payload) {
   std::vector<Item> items;
   items.reserve(entries.size());
@@ -36,7 +54,7 @@ Pass::Pass(Scratch& scratch, Entries entries, bool with_payload)
       return;
     }
   }
-  waves_ = Bring(scratch, std::move(items));
+  waves_ = Finish(scratch, Start(std::move(items)));
 }
 
 void Pass::Find(std::span<Item> items, bool counted) const {
@@ -49,14 +67,6 @@ void Pass::Find(std::span<Item> items, bool counted) const {
     }
   }
   if (!lookups.empty()) items.front().entry->source->table->cache().Find(lookups, counted);
-}
-
-std::vector<Wave> Pass::Bring(Scratch& scratch, std::vector<Item> items) const {
-  Find(items, true);
-  Load(scratch, items);
-  const auto held = std::make_shared<std::vector<Item>>(std::move(items));
-  scratch.Hold(held);
-  return MakeWaves(scratch, *held);
 }
 
 bool Pass::Wants(const Item& item, BlockPart part) const {
@@ -72,40 +82,47 @@ size_t Pass::MissingBytes(const Item& item) const {
   return bytes;
 }
 
-// Every core reads and checks, and then the parts go to the back end in turn.
-void Pass::Load(const Scratch& scratch, std::span<Item> items) const {
-  struct Read {
-    Item* item;
-    BlockPart part;
-    Buffer buffer;
-    size_t at;
-    absl::Status status;
-  };
-  std::vector<Read> reads;
+std::shared_ptr<Pass::Lot> Pass::Start(std::vector<Item> items) const {
+  auto lot = std::make_shared<Lot>();
+  lot->items = std::move(items);
+  Find(lot->items, true);
   size_t total = 0;
-  for (Item& item : items) {
+  for (Item& item : lot->items) {
     for (const BlockPart part : {kColumns, kPayload}) {
       if (!Wants(item, part)) continue;
-      reads.push_back({&item, part, scratch.NewBuffer(item.entry->entry().bytes[part]), total, {}});
-      total += (reads.back().buffer.bytes() + 63) / 64 * 64;
+      const size_t bytes = item.entry->entry().bytes[part];
+      lot->reads.push_back({&item, part, scratch_.NewBuffer(bytes), total, {}});
+      total += (bytes + 63) / 64 * 64;
     }
   }
-  if (reads.empty()) return;
-  Array<char> host(Device::kSharesHostMemory ? 0 : total);
-  on_cpu::RunTasks(reads.size(), [&](size_t i) {
-    Read& read = reads[i];
-    const ScanEntry& entry = *read.item->entry;
-    read.status = entry.segment->ReadPart(
-        entry.source->table->schema(), entry.block, read.part,
-        Device::kSharesHostMemory ? read.buffer.as<char>() : host.data() + read.at);
-  });
-  for (const Read& read : reads) {
+  if (lot->reads.empty()) return lot;
+  lot->host.resize(Device::kSharesHostMemory ? 0 : total);
+  // Every core reads and checks.
+  const auto read_all = [&own = *lot] {
+    on_cpu::RunTasks(own.reads.size(), [&](size_t i) {
+      Lot::Read& read = own.reads[i];
+      const ScanEntry& entry = *read.item->entry;
+      read.status = entry.segment->ReadPart(
+          entry.source->table->schema(), entry.block, read.part,
+          Device::kSharesHostMemory ? read.buffer.as<char>() : own.host.data() + read.at);
+    });
+  };
+  lot->reading = std::async(stays() ? std::launch::deferred : std::launch::async, read_all);
+  return lot;
+}
+
+std::vector<Wave> Pass::Finish(Scratch& scratch, const std::shared_ptr<Lot>& lot) const {
+  scratch.Hold(lot);
+  if (lot->reads.empty()) return MakeWaves(scratch, lot->items);
+  lot->reading.get();
+  for (const Lot::Read& read : lot->reads) {
     OrThrow(read.status);
     if (Device::kSharesHostMemory) continue;
-    scratch->Upload(read.buffer.as<char>(), host.data() + read.at, read.buffer.bytes());
+    scratch->Upload(read.buffer.as<char>(), lot->host.data() + read.at, read.buffer.bytes());
   }
   scratch->Wait();
-  for (Read& read : reads) {
+  lot->host = Array<char>();
+  for (Lot::Read& read : lot->reads) {
     const ScanEntry& entry = *read.item->entry;
     const size_t size = read.buffer.bytes();
     read.item->bytes[read.part] = Share(std::move(read.buffer));
@@ -113,6 +130,7 @@ void Pass::Load(const Scratch& scratch, std::span<Item> items) const {
                                        Segment::SlotOf(entry.block, read.part),
                                        read.item->bytes[read.part], size);
   }
+  return MakeWaves(scratch, lot->items);
 }
 
 std::vector<Wave> Pass::MakeWaves(Scratch& scratch, std::span<const Item> items) const {
@@ -153,15 +171,22 @@ void Pass::ForEachWave(absl::FunctionRef<bool(Scratch&, const Wave&)> visit) {
   if (stays()) return void(visit_all(waves_));
 
   // Each lot is let go of when it is done, so that the cache can give its room to the next.
-  for (size_t next = 0; next < later_.size();) {
+  size_t next = 0;
+  const auto start_next = [&]() -> std::shared_ptr<Lot> {
+    if (next == later_.size()) return nullptr;
     const size_t end = next < cached_ ? cached_ : later_.size();
-    const size_t most = next < cached_ ? HeldBytes(scratch_) / 2 : ReadBytes(scratch_);
-    std::vector<Item> lot;
+    const size_t most = next < cached_ ? HeldBytes(scratch_) / 3 : ReadBytes(scratch_);
+    std::vector<Item> items;
     for (size_t bytes = 0; next < end && bytes < most; ++next) {
-      bytes += MissingBytes(lot.emplace_back(later_[next]));
+      bytes += MissingBytes(items.emplace_back(later_[next]));
     }
+    return Start(std::move(items));
+  };
+  // One lot is read while the one before it is uploaded and scanned.
+  for (std::shared_ptr<Lot> lot = start_next(); lot != nullptr;) {
     Scratch own = scratch_.Nested();
-    if (!visit_all(Bring(own, std::move(lot)))) return;
+    const std::shared_ptr<Lot> current = std::exchange(lot, start_next());
+    if (!visit_all(Finish(own, current))) return;
   }
 }
 

@@ -178,14 +178,14 @@ std::optional<Bounds> Scan::FindWindows(Scratch& parent, uint32_t side) const {
     known.least = std::min(known.least, entry.entry().box.first_window);
     known.most = std::max(known.most, entry.entry().box.last_window);
   }
-  Entries unknown = Choose(side, [&](const ScanEntry& entry) {
+  const Entries unknown = Choose(side, [&](const ScanEntry& entry) {
     const Box& box = entry.entry().box;
     return box.first_window < known.least || box.last_window > known.most;
   });
   if (!unknown.empty()) {
     Scratch scratch = parent.Nested();
     Bounds* bounds = scratch.Copy(std::span(&known, 1));
-    Pass(scratch, std::move(unknown), false).ForEachWave([&](Scratch& own, const Wave& wave) {
+    Pass(scratch, unknown, false).ForEachWave([&](Scratch& own, const Wave& wave) {
       WidenWindows(own, wave, bounds);
       return true;
     });

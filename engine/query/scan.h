@@ -57,7 +57,7 @@ class Scan {
 // Some parts, on their way through the back end's memory. Those in the cache come first.
 class Pass {
  public:
-  Pass(Scratch& scratch, Entries entries, bool with_payload);
+  Pass(Scratch& scratch, const Entries& entries, bool with_payload);
 
   // Whether all are in memory until `scratch` ends. Only then can the waves be gone through twice.
   bool stays() const { return later_.empty(); }
@@ -70,12 +70,15 @@ class Pass {
     std::array<DeviceBytes, kBlockParts> bytes;
   };
 
+  struct Lot;
+
   bool Wants(const Item& item, BlockPart part) const;
   size_t MissingBytes(const Item& item) const;
   void Find(std::span<Item> items, bool counted) const;
-  void Load(const Scratch& scratch, std::span<Item> items) const;
-  // Brings the items into memory for as long as `scratch` lasts.
-  std::vector<Wave> Bring(Scratch& scratch, std::vector<Item> items) const;
+  // Finds the items in the cache, and starts to read what is not there.
+  std::shared_ptr<Lot> Start(std::vector<Item> items) const;
+  // Brings them into the back end's memory, for as long as `scratch` lasts.
+  std::vector<Wave> Finish(Scratch& scratch, const std::shared_ptr<Lot>& lot) const;
   std::vector<Wave> MakeWaves(Scratch& scratch, std::span<const Item> items) const;
 
   Scratch& scratch_;

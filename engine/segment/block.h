@@ -1,8 +1,8 @@
 // A block: some thousand cells in order of key, which kernels read as they are stored.
 // docs/storage.md gives every byte.
 //
-//   columns = | header | a Run for each tile and column | packed bits | label offsets | label text |
-//   payload = each cell's tokens, ascending, or its registers
+//   columns = | header | a Run for each tile and column | packed bits | label offsets | label text
+//   | payload = each cell's tokens, ascending, or its registers
 //
 // The two parts are read and cached apart, since most passes of a query need only the columns.
 #pragma once

@@ -56,7 +56,8 @@ Run PackRun(std::span<const int64_t> numbers, Array<uint64_t>& bits) {
   for (const int64_t number : numbers) {
     const uint64_t distance = number == kNullInt ? 0 : static_cast<uint64_t>(number) - base;
     word |= distance << filled;
-    if ((filled += width) < 64) continue;
+    filled += width;
+    if (filled < 64) continue;
     *next++ = word;
     filled -= 64;
     word = filled == 0 ? 0 : distance >> (width - filled);
@@ -198,10 +199,10 @@ class Encoder {
     const size_t offsets_at = 8 * (first_word + bits.size());
     const size_t text_at = offsets_at + 4 * (text_.size() + 1);
     Array<char>& out = block_.parts[kColumns];
-    Put(out, BlockHeader{block_.entry.cells, columns_,
-                         static_cast<uint8_t>(FirstLabelColumn(schema_)),
-                         static_cast<uint16_t>(schema_.dimensions.size()),
-                         static_cast<uint32_t>(text_.size()), static_cast<uint32_t>(offsets_at)});
+    Put(out,
+        BlockHeader{block_.entry.cells, columns_, static_cast<uint8_t>(FirstLabelColumn(schema_)),
+                    static_cast<uint16_t>(schema_.dimensions.size()),
+                    static_cast<uint32_t>(text_.size()), static_cast<uint32_t>(offsets_at)});
     Put(out, runs.data(), runs.size());
     Put(out, bits.data(), bits.size());
     for (size_t i = 0; i <= text_.size(); ++i) {

@@ -43,7 +43,8 @@ size_t WorthMerging(std::span<const Dated> ascending, const CompactionRules& rul
 
 int64_t PartitionSeconds(const Schema& schema, int64_t retain_seconds) {
   if (!schema.windowed()) return 0;
-  const int64_t most = retain_seconds == 0 ? kDaySeconds : std::min(kDaySeconds, retain_seconds / 4);
+  const int64_t most =
+      retain_seconds == 0 ? kDaySeconds : std::min(kDaySeconds, retain_seconds / 4);
   return std::max<int64_t>(most / schema.window_seconds, 1) * schema.window_seconds;
 }
 

@@ -42,9 +42,10 @@ HEADCOUNT_HD Register Merge(Register a, Register b) {
   return static_cast<Register>(MergeFour(a, b));
 }
 
+// Any byte gives a valid set, since only a checksum vouches for the registers of a block.
 HEADCOUNT_HD RankSet RanksSeen(Register r) {
-  const uint64_t pattern = r == 0 ? 0 : 4 | (r & kHistoryBits);
-  return pattern << 61 >> (63 - TopRank(r));
+  const uint64_t pattern = 4 | (r & kHistoryBits);
+  return pattern << 61 >> (63 - TopRank(r)) & ~RankSet{1};
 }
 
 HEADCOUNT_HD Register Pack(RankSet ranks) {

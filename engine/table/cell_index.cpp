@@ -8,7 +8,6 @@ namespace {
 // Marks a number that is still the row which first had the same fresh key.
 constexpr uint32_t kPending = 1U << 31;
 
-
 void Enter(Scratch& scratch, CellsView view, uint32_t first) {
   scratch->ForEach(view.count - first, [=] HEADCOUNT_KERNEL(size_t i) {
     const uint32_t cell = first + i;

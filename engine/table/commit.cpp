@@ -109,7 +109,8 @@ Sums* FinishPlans(Scratch& scratch, const Updates& updates, Plan* plans, const u
     }
     plans[i].next = next;
     const uint32_t cell = updates.cells[i];
-    if (cell < maybe_void.count && maybe_void.cells[cell].is_void()) needs[i].of[kCounts] += kRevived;
+    if (cell < maybe_void.count && maybe_void.cells[cell].is_void())
+      needs[i].of[kCounts] += kRevived;
   });
   return needs;
 }
@@ -248,8 +249,7 @@ void Insist(Budget& budget, absl::FunctionRef<void()> step) {
   }
 }
 
-void Commit(Scratch& scratch, HotTable& hot, const Updates& updates,
-            const CommitOptions& options) {
+void Commit(Scratch& scratch, HotTable& hot, const Updates& updates, const CommitOptions& options) {
   if (updates.count == 0) return;
   const bool some_shared = hot.AwaitReaders(scratch);
   const CellsView view = hot.index.view();
@@ -265,9 +265,9 @@ void Commit(Scratch& scratch, HotTable& hot, const Updates& updates,
   if (options.changes != nullptr) work.new_tokens = scratch.Take<Token>(updates.rows);
 
   const uint32_t fresh = updates.fresh.count;
-  const size_t bytes =
-      hot.index.BytesToAdd(fresh) + hot.arena.BytesToTake(work.needs.of[kTakenBytes]) +
-      hot.dictionary->pending_bytes();
+  const size_t bytes = hot.index.BytesToAdd(fresh) +
+                       hot.arena.BytesToTake(work.needs.of[kTakenBytes]) +
+                       hot.dictionary->pending_bytes();
   const size_t spare = options.ignore_limits ? Device::kChunkBytes : hot.Admit(bytes, fresh);
   hot.index.Reserve(scratch, fresh, spare / 4);
   hot.dictionary->Keep(scratch);

@@ -33,7 +33,8 @@ void Void(HotTable& hot, const Predicate& predicate) {
     sums[i] = {{cell.sketch.bytes(), cell.sketch.dense() ? 1U : 0U, cell.is_void() ? 0U : 1U}};
   });
   const Sums freed = scratch.Scan(sums, picked.count);
-  scratch->ForEach(picked.count, [=] HEADCOUNT_KERNEL(size_t i) { view.cells[picked.rows[i]] = {}; });
+  scratch->ForEach(picked.count,
+                   [=] HEADCOUNT_KERNEL(size_t i) { view.cells[picked.rows[i]] = {}; });
   scratch->Wait();
   hot.arena.Release(freed.of[kHeldBytes]);
   hot.dense_cells -= freed.of[kHeldDense];

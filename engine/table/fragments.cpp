@@ -50,7 +50,8 @@ struct SparseArrays {
   uint32_t* coupons;
 
   // As the sketch's token number k.
-  HEADCOUNT_DEVICE void Put(const Sketch& sketch, const Sums& place, uint32_t k, Token token) const {
+  HEADCOUNT_DEVICE void Put(const Sketch& sketch, const Sums& place, uint32_t k,
+                            Token token) const {
     if (sketch.fidelity == Fidelity::kTokens) {
       tokens[place.of[kTokenPayload] + k] = token;
     } else {
@@ -159,25 +160,27 @@ Fragment PackCells(Scratch& parent, const Schema& schema, CellList list, size_t 
     columns.Set(i, cell);
     if (IsLarge(cell.sketch)) return;
     for (uint32_t slot = 0, k = 0; slot < cell.sketch.slots(); ++slot) {
-      if (const Token token = cell.sketch.tokens()[slot]) out.Put(cell.sketch, places[i], k++, token);
+      if (const Token token = cell.sketch.tokens()[slot])
+        out.Put(cell.sketch, places[i], k++, token);
     }
   });
   const auto is_large = [=] HEADCOUNT_KERNEL(size_t i) { return IsLarge(list.cells[i].sketch); };
-  scratch->ForEachTeamIf(list.count, TeamSize::kSmall, is_large, [=] HEADCOUNT_KERNEL(size_t i, Team team) {
-    const Sketch sketch = list.cells[i].sketch;
-    if (sketch.dense()) {
-      auto* to = reinterpret_cast<uint64_t*>(registers + places[i].of[kRegisterPayload]);
-      team.ForEach(sketch.bytes() / 8, [=](size_t word) { to[word] = sketch.tokens()[word]; });
-      return;
-    }
-    HEADCOUNT_TEAM_SHARED uint32_t written;
-    if (team.lane == 0) written = 0;
-    team.Sync();
-    for (uint32_t slot = team.lane; slot < sketch.slots(); slot += team.size) {
-      const Token token = sketch.tokens()[slot];
-      if (token != 0) out.Put(sketch, places[i], team.Add(&written, 1U), token);
-    }
-  });
+  scratch->ForEachTeamIf(
+      list.count, TeamSize::kSmall, is_large, [=] HEADCOUNT_KERNEL(size_t i, Team team) {
+        const Sketch sketch = list.cells[i].sketch;
+        if (sketch.dense()) {
+          auto* to = reinterpret_cast<uint64_t*>(registers + places[i].of[kRegisterPayload]);
+          team.ForEach(sketch.bytes() / 8, [=](size_t word) { to[word] = sketch.tokens()[word]; });
+          return;
+        }
+        HEADCOUNT_TEAM_SHARED uint32_t written;
+        if (team.lane == 0) written = 0;
+        team.Sync();
+        for (uint32_t slot = team.lane; slot < sketch.slots(); slot += team.size) {
+          const Token token = sketch.tokens()[slot];
+          if (token != 0) out.Put(sketch, places[i], team.Add(&written, 1U), token);
+        }
+      });
 
   for (uint32_t d = 0; d < fragment.labels.size(); ++d) {
     if (text[d]) ListLabels(scratch, {&columns.key(0, d), 1, list.count}, fragment.labels[d]);

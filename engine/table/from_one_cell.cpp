@@ -132,8 +132,7 @@ struct Header {
 
 }  // namespace
 
-std::optional<Updates> FromRowsOfOneCell(Scratch& scratch, const HotTable& hot,
-                                         const Tiles& tiles,
+std::optional<Updates> FromRowsOfOneCell(Scratch& scratch, const HotTable& hot, const Tiles& tiles,
                                          absl::FunctionRef<bool(bool is_dense)> keep_tokens) {
   if (!hot.schema.dimensions.empty() || tiles.any_values || !tiles.only_window ||
       tiles.rows < LeastRows(hot.schema.precision)) {

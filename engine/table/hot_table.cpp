@@ -1,6 +1,5 @@
 #include "engine/table/hot_table.h"
 
-
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
@@ -15,7 +14,6 @@ void MarkShared(Scratch& scratch, CellsView view) {
     view.cells[i].sketch.flags |= Sketch::kShared;
   });
 }
-
 
 }  // namespace
 
@@ -75,7 +73,8 @@ size_t HotTable::Admit(size_t bytes, uint64_t fresh) const {
 
 void HotTable::Charge() {
   const auto own = static_cast<int64_t>(bytes());
-  const auto state = own + static_cast<int64_t>(is_frozen_ ? 0 : index.count() * kQueryBytesPerCell);
+  const auto state =
+      own + static_cast<int64_t>(is_frozen_ ? 0 : index.count() * kQueryBytesPerCell);
   resources_.budget.ChargeState(state - std::exchange(charged_state_, state));
   account_->tables += own - std::exchange(charged_bytes_, own);
   resources_.cache.MakeRoom(*account_, 0);

@@ -33,10 +33,9 @@ absl::StatusOr<Segments> DeviceTable::WriteSegments(ExtractQuery query,
     const auto take = [&](Fragment fragment) {
       if (writing.valid()) writing.get();
       const bool is_large = fragment.bytes() > kBlockBytes / 2;
-      writing = std::async(is_large ? std::launch::async : std::launch::deferred,
-                           [&writer, own = std::move(fragment)]() mutable {
-                             writer.Add(std::move(own));
-                           });
+      writing = std::async(
+          is_large ? std::launch::async : std::launch::deferred,
+          [&writer, own = std::move(fragment)]() mutable { writer.Add(std::move(own)); });
       return absl::OkStatus();
     };
     OrThrow(RunExtract(scratch, query, take, fragment_bytes));
@@ -46,7 +45,7 @@ absl::StatusOr<Segments> DeviceTable::WriteSegments(ExtractQuery query,
 }
 
 absl::StatusOr<std::shared_ptr<const Segment>> DeviceTable::OpenSegment(SegmentPlace place) {
-  const auto segment = std::make_shared<Segment>(resources_.cache, account_, false);
+  auto segment = std::make_shared<Segment>(resources_.cache, account_, false);
   segment->place = std::move(place);
   HEADCOUNT_TRY(Catching([&] { return segment->ReadIndex(schema_); }));
   return segment;

@@ -27,7 +27,8 @@ std::optional<NamedKeys> NameKeys(const HotTable& hot, const Predicate& predicat
     const auto term = std::find_if(predicate.terms.begin(), predicate.terms.end(), [&](auto& t) {
       return t.dimension == named.dimensions && !t.exclude;
     });
-    if (term == predicate.terms.end() || (count *= term->labels.size()) > most) return std::nullopt;
+    if (term == predicate.terms.end() || count * term->labels.size() > most) return std::nullopt;
+    count *= term->labels.size();
     named.terms[named.dimensions] = term - predicate.terms.begin();
   }
   if (const int64_t window = hot.schema.window_seconds; window > 0) {
@@ -69,7 +70,8 @@ Picked Select(Scratch& scratch, const HotTable& hot, const Predicate& predicate)
   const CellsView view = hot.index.view();
   if (predicate.takes_all() || view.count == 0) return {view.count, {}};
   const Condition condition = UploadCondition(scratch, predicate, hot.schema);
-  if (const auto named = NameKeys(hot, predicate)) return FindNamed(scratch, hot, *named, condition);
+  if (const auto named = NameKeys(hot, predicate))
+    return FindNamed(scratch, hot, *named, condition);
   auto* marks = scratch.Take<uint32_t>(view.count + 1);
   scratch->ForEach(view.count, [=] HEADCOUNT_KERNEL(size_t i) {
     marks[i] = condition.Pass([&](uint32_t word) { return view.KeyOf(i)[word]; }) ? 1 : 0;

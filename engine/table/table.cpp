@@ -21,7 +21,8 @@ TableUsage UsageOf(const History& history) {
   for (const auto& [segment, epoch] : history.segments) {
     usage.cells += segment->cells;
     usage.dense_cells += segment->dense_cells;
-    (segment->place.file != nullptr ? usage.disk_bytes : usage.resident_bytes) += segment->place.bytes;
+    (segment->place.file != nullptr ? usage.disk_bytes : usage.resident_bytes) +=
+        segment->place.bytes;
   }
   for (const auto& [table, epoch] : history.frozen) {
     usage.cells += table->cells;

@@ -48,7 +48,6 @@ class DeviceTable : public Table {
   absl::StatusOr<std::shared_ptr<const Segment>> OpenSegment(SegmentPlace place) override;
 
  private:
-
   // These need the mutex.
   // Runs a change. If it is refused, tries once more if room could be freed.
   absl::Status Change(absl::FunctionRef<void(Scratch&)> change);

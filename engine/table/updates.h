@@ -113,8 +113,7 @@ Updates FromRows(Scratch& scratch, const HotTable& hot, const Tiles& tiles);
 
 // Many rows that all go to one cell, with no per-row state. Nothing if they do not, or if the rows
 // are few, or if the cell is or turns dense and `keep_tokens` says that all its tokens are wanted.
-std::optional<Updates> FromRowsOfOneCell(Scratch& scratch, const HotTable& hot,
-                                         const Tiles& tiles,
+std::optional<Updates> FromRowsOfOneCell(Scratch& scratch, const HotTable& hot, const Tiles& tiles,
                                          absl::FunctionRef<bool(bool is_dense)> keep_tokens);
 
 // The fragment must outlive the result.
@@ -140,12 +139,11 @@ struct CommitOptions {
 };
 
 // For the steps of a change that has begun to take effect, and so cannot be refused. `step` must
-// change nothing if it throws. The caller has made sure that the device has the memory, so that only
-// a query or the cache can have taken it since, and those give it back.
+// change nothing if it throws. The caller has made sure that the device has the memory, so that
+// only a query or the cache can have taken it since, and those give it back.
 void Insist(Budget& budget, absl::FunctionRef<void()> step);
 
 // Works out exactly what the updates need, throws Refusal if that does not fit, and applies them.
-void Commit(Scratch& scratch, HotTable& hot, const Updates& updates,
-            const CommitOptions& options);
+void Commit(Scratch& scratch, HotTable& hot, const Updates& updates, const CommitOptions& options);
 
 }  // namespace headcount::HEADCOUNT_BACKEND

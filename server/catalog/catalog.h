@@ -75,8 +75,8 @@ class Catalog {
 
   // Held from the first look at what a record depends on until it is committed.
   FairMutex& order() { return order_; }
-  // Needs the order. Applies the record with its cargo, or else changes nothing. Segments must be on
-  // disk already.
+  // Needs the order. Applies the record with its cargo, or else changes nothing. Segments must be
+  // on disk already.
   absl::Status Commit(internal::Record& record, const Cargo& cargo = {});
   // The same, but nothing is logged, so that it lasts only if a snapshot follows.
   absl::Status ApplyUnlogged(const internal::Record& record, const Cargo& cargo);

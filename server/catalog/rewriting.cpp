@@ -11,7 +11,8 @@ constexpr uint64_t kCellsPerBatch = 1 << 18;
 uint64_t CellsOf(const History& inputs) {
   uint64_t cells = 0;
   for (const auto& segment : inputs.segments) cells += segment.item->place.bytes / 16;
-  for (const auto& table : inputs.frozen) cells += table.item->cells + 1024 * table.item->dense_cells;
+  for (const auto& table : inputs.frozen)
+    cells += table.item->cells + 1024 * table.item->dense_cells;
   return cells;
 }
 

@@ -81,7 +81,8 @@ size_t Applier::ApplyGroup(Batches batches, Staging& staging, const Shortage& sh
       Add(fresh, staging, record, catalog_.log() != nullptr ? &changes : nullptr);
   if (absl::IsResourceExhausted(added) && !shortage.refuses) return 0;
   if (!added.ok()) {
-    for (CheckedBatch* one : fresh) Refuse(shortage.problem.ok() ? added : shortage.problem, one->ack);
+    for (CheckedBatch* one : fresh)
+      Refuse(shortage.problem.ok() ? added : shortage.problem, one->ack);
   } else if (!fresh.empty()) {
     ++counter->writes;
     counter->last_written = catalog_.clock().Monotonic();
@@ -132,8 +133,8 @@ bool Applier::IsNew(CheckedBatch& checked) const {
   return false;
 }
 
-absl::Status Applier::Add(std::span<CheckedBatch* const> fresh, Staging& staging, internal::Record& record,
-                  std::vector<Fragment>* changes) {
+absl::Status Applier::Add(std::span<CheckedBatch* const> fresh, Staging& staging,
+                          internal::Record& record, std::vector<Fragment>* changes) {
   if (fresh.empty()) return absl::OkStatus();
   std::vector<Batch> batches;
   batches.reserve(fresh.size());

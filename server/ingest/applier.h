@@ -26,7 +26,8 @@ class Applier {
     absl::Status problem;  // If room could not be made, and why.
   };
 
-  // Takes batches from the front, all for one counter, and gives their number: 0 if memory is short.
+  // Takes batches from the front, all for one counter, and gives their number: 0 if memory is
+  // short.
   size_t ApplyGroup(Batches batches, Staging& staging, const Shortage& shortage);
   // Needs the order. False if the ack is now settled without applying the batch.
   bool IsNew(CheckedBatch& checked) const;

@@ -29,8 +29,8 @@ void RefuseUnread(IncomingBatch& incoming, const absl::Status& status) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Start(Catalog& catalog, Flusher& flusher, Metrics& metrics,
-                                                          Workers& workers) {
+absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Start(Catalog& catalog, Flusher& flusher,
+                                                          Metrics& metrics, Workers& workers) {
   std::unique_ptr<Pipeline> pipeline(new Pipeline(catalog, flusher, metrics, workers));
   Engine& engine = catalog.engine();
   for (int i = 0; i < kBuffers; ++i) {

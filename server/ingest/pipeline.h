@@ -9,8 +9,8 @@ namespace headcount::server {
 
 class Pipeline {
  public:
-  static absl::StatusOr<std::unique_ptr<Pipeline>> Start(Catalog& catalog, Flusher& flusher, Metrics& metrics,
-                                                         Workers& workers);
+  static absl::StatusOr<std::unique_ptr<Pipeline>> Start(Catalog& catalog, Flusher& flusher,
+                                                         Metrics& metrics, Workers& workers);
   ~Pipeline() { Stop(); }
 
   // Never blocks.

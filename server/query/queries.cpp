@@ -73,7 +73,6 @@ absl::Status SendRows(const QueryScope& scope, const Rows<Row>& result, bool has
   return send(*response, (place & kCloses) != 0);
 }
 
-
 }  // namespace
 
 absl::Status RunCount(const Catalog& catalog, const v1::CountRequest& request,
@@ -197,7 +196,7 @@ absl::Status RunExport(const Catalog& catalog, const v1::ExportRequest& request,
       if (!status.ok()) return;
       v1::ExportResponse::Sketch& sketch = *response.add_sketches();
       for (uint32_t d = 0; d < query.by.size(); ++d) {
-        SetLabel(fragment.LabelOf( i, d), *sketch.add_group());
+        SetLabel(fragment.LabelOf(i, d), *sketch.add_group());
       }
       sketch.set_sketch(ToDataSketch(cell.sketch, precision));
       bytes += sketch.ByteSizeLong() + 8;

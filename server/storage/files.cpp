@@ -158,7 +158,9 @@ class PosixDirectory : public Directory {
                       (mode == Mode::kEmptied ? O_CREAT | O_TRUNC : 0);
     Descriptor file(openat(descriptor_, name.c_str(), flags, 0600));
     HEADCOUNT_TRY(Check(file >= 0, "open", name));
-    Descriptor direct(mode == Mode::kReading ? -1 : openat(descriptor_, name.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC));
+    Descriptor direct(mode == Mode::kReading
+                          ? -1
+                          : openat(descriptor_, name.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC));
     return std::make_unique<PosixFile>(std::move(file), std::move(direct), name);
   }
 

@@ -1,6 +1,5 @@
 #include "server/storage/frames.h"
 
-
 #include <future>
 
 #include "absl/strings/numbers.h"
@@ -125,7 +124,8 @@ absl::StatusOr<Scanned> ScanFrames(File& file, const EntrySink& take) {
 }
 
 std::string EncodeStoreFile(StoreFile file) {
-  const std::string text = fmt::format("{}{}\nid {}\n", kStoreTitle, file.format, IdText(file.store));
+  const std::string text =
+      fmt::format("{}{}\nid {}\n", kStoreTitle, file.format, IdText(file.store));
   return fmt::format("{}checksum {}\n", text, IdText(Checksum(text)));
 }
 

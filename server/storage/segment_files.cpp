@@ -119,12 +119,12 @@ absl::Status SegmentBatch::Append(std::span<const char> bytes) {
 
 absl::StatusOr<SegmentPlace> SegmentBatch::Cut() {
   if (own_.file != nullptr) {
-    const SegmentPlace place{own_.stored};
+    SegmentPlace place{own_.stored};
     HEADCOUNT_TRY(End(own_));
     return place;
   }
   if (shared_.file == nullptr) HEADCOUNT_TRY(Start(shared_));
-  const SegmentPlace place{shared_.stored, shared_.unwritten.size()};
+  SegmentPlace place{shared_.stored, shared_.unwritten.size()};
   Put(shared_.unwritten, own_.unwritten.data(), own_.unwritten.size());
   own_.unwritten.clear();
   if (shared_.unwritten.size() >= kSharedFileBytes) problem_.Update(End(shared_));

@@ -41,8 +41,9 @@ def program(name: str) -> Path:
 
 def free_port() -> int:
     """A port below the ephemeral range, which no connection can take while its server is down."""
+    ephemeral = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
     while True:
-        port = random.SystemRandom().randrange(12_000, 32_000)
+        port = random.SystemRandom().randrange(10_000, max(ephemeral, 16_000))
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
             if port not in _ports_given:

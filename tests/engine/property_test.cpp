@@ -1,6 +1,6 @@
-// Random queries over random events, which lie in segments and in frozen and hot tables. Each answer
-// must equal the model's, that of the CPU back end with only hot tables, and the one given with so
-// little free memory that the work is cut into many slices.
+// Random queries over random events, which lie in segments and in frozen and hot tables. Each
+// answer must equal the model's, that of the CPU back end with only hot tables, and the one given
+// with so little free memory that the work is cut into many slices.
 #include <algorithm>
 #include <cmath>
 #include <set>
