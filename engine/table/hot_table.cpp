@@ -26,9 +26,11 @@ HotTable::HotTable(Schema schema, Device& device, Resources& resources,
       resources_(resources),
       account_(std::move(account)) {}
 
-HotTable::~HotTable() {
-  resources_.budget.ChargeState(-charged_state_);
-  account_->tables -= charged_bytes_;
+HotTable::~HotTable() { Retire(); }
+
+void HotTable::Retire() const {
+  resources_.budget.ChargeState(-std::exchange(charged_state_, 0));
+  account_->tables -= std::exchange(charged_bytes_, 0);
 }
 
 Lease HotTable::Lend() {

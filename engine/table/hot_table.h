@@ -62,6 +62,8 @@ class HotTable : public FrozenTable {
   // Call after every change.
   void Charge();
   void Freeze();
+  // It has been flushed. Only queries still hold it, so it no longer counts as state.
+  void Retire() const;
 
  private:
   Device& device_;
@@ -70,8 +72,8 @@ class HotTable : public FrozenTable {
   std::shared_ptr<Readers> readers_ = std::make_shared<Readers>();
   std::vector<std::shared_ptr<Readers>> slow_readers_;
   bool is_frozen_ = false;
-  int64_t charged_bytes_ = 0;
-  int64_t charged_state_ = 0;
+  mutable int64_t charged_bytes_ = 0;
+  mutable int64_t charged_state_ = 0;
 };
 
 // The cells that pass, void ones among them.

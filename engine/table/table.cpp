@@ -201,6 +201,11 @@ void DeviceTable::ChangeHistory(absl::FunctionRef<void(History&)> change) {
   change(*next);
   next->Tidy();
   history_usage_ = UsageOf(*next);
+  for (const auto& was : history_->frozen) {
+    const auto is_same = [&](const auto& frozen) { return frozen.item == was.item; };
+    if (std::any_of(next->frozen.begin(), next->frozen.end(), is_same)) continue;
+    static_cast<const HotTable&>(*was.item).Retire();
+  }
   old = std::exchange(history_, std::move(next));
 }
 

@@ -173,7 +173,7 @@ def _disturb_migration(server: ServerProcess, rng: random.Random) -> Counter[str
     """Each kill follows one of the migration's steps, which take about a millisecond."""
     data = server.data_dir
     assert data
-    steps = ("LOCK", "STORE.new", "log-*3", "segments-*", "snapshot-*3*")
+    steps = ("LOCK", "STORE.new", "log-*3", "segments-*", "snapshot-*[3-9]*")
     tally: Counter[str] = Counter()
     for step in sorted(rng.sample(range(len(steps)), rng.randint(1, 2))):
 

@@ -52,7 +52,8 @@ TEST(Durability, APowerCutLosesNoAcknowledgedBatch) {
       Rig rig(disk);
       ASSERT_TRUE(rig.Change(kCreateVisits).ok());
       // So that ingest itself freezes hot tables.
-      ASSERT_TRUE(rig.Change(R"(alter { name: "visits" memory_limit: 150000 })").ok());
+      ASSERT_TRUE(
+          rig.Change(R"(alter { name: "visits" memory_limit: 150000 disk_limit: 0 })").ok());
       std::array<std::atomic<int>, kSources> acknowledged{};
       std::vector<std::jthread> threads;
       threads.push_back(Every(1ms, [&](const std::stop_token& /*stop*/) {
