@@ -3,7 +3,6 @@
 #include <spdlog/spdlog.h>
 
 #include "absl/cleanup/cleanup.h"
-#include "common/host.h"
 #include "common/status.h"
 #include "server/catalog/snapshots.h"
 

@@ -1,6 +1,5 @@
 #include "server/catalog/merging.h"
 
-#include "common/host.h"
 #include "common/status.h"
 #include "server/convert.h"
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from uuid import uuid4
 
@@ -35,6 +36,15 @@ def create(server):
 def durable(tmp_path):
     with Server(tmp_path, durable=True, metrics=True) as running:
         yield running
+
+
+@pytest.fixture
+def stopped(store, tmp_path):
+    """A server that has not started, on a copy of the module's `store`."""
+    server = Server(tmp_path, durable=True)
+    shutil.copytree(store, server.data_dir)
+    yield server
+    server.kill()
 
 
 @pytest.fixture(scope="session")

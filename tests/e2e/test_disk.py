@@ -1,7 +1,6 @@
 """A full disk, damaged files, the directory's lock and backups."""
 
 import itertools
-import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -136,14 +135,6 @@ def store(tmp_path_factory):
         for first in (100, 200):
             stub.IngestBatch(numbered(producer, first, first + 100))
     return server.data_dir
-
-
-@pytest.fixture
-def stopped(store, tmp_path):
-    server = Server(tmp_path, durable=True)
-    shutil.copytree(store, server.data_dir)
-    yield server
-    server.kill()
 
 
 def flipped(data, at):

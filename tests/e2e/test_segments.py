@@ -1,7 +1,6 @@
 """Counters that outgrow memory, their disk limits, and the files that hold their segments."""
 
 import contextlib
-import shutil
 import signal
 
 import numpy as np
@@ -182,13 +181,6 @@ def store(tmp_path_factory):
         assert len(segment_files(server)) == 2
         server.stop()
     return server.data_dir
-
-
-@pytest.fixture
-def stopped(store, tmp_path):
-    server = Server(tmp_path, durable=True)
-    shutil.copytree(store, server.data_dir)
-    return server
 
 
 def flip(file, at):
