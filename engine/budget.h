@@ -17,11 +17,16 @@ struct Refusal {
   absl::Status status;
 };
 
-// Gives what `work` returns, or the status of the Refusal that it throws.
-template <typename Work>
-auto Catching(Work work) -> decltype(work()) {
+// Gives what `work` returns, or the status of the Refusal that it throws. Nothing stands for OK.
+template <typename Work, typename Result = std::invoke_result_t<Work>>
+std::conditional_t<std::is_void_v<Result>, absl::Status, Result> Catching(Work work) {
   try {
-    return work();
+    if constexpr (std::is_void_v<Result>) {
+      work();
+      return absl::OkStatus();
+    } else {
+      return work();
+    }
   } catch (const Refusal& refusal) {
     return refusal.status;
   }

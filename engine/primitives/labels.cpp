@@ -25,7 +25,7 @@ const uint32_t* RankLabels(Scratch& scratch, Labels labels) {
       }
       row[kWidth - 1] = std::min(TextLength(label) - at, 8 * kChunks + 1);
     });
-    const Permutation order = SortRows(round, {words, kWidth, kWidth}, count).order;
+    const Permutation order = SortRows(round, {words, kWidth, kWidth}, count);
     const RunStarts before = EqualRows(round, {words, kWidth, 1}, order, count);
     const RunStarts after = EqualRows(round, {words, kWidth, kWidth}, order, count);
     auto* sorted = round.Take<uint32_t>(count);
@@ -106,7 +106,7 @@ void ListLabels(Scratch& parent, LabelColumn column, TextList& list) {
 }
 
 Permutation SortKeys(Scratch& scratch, Words keys, TextWords text, uint32_t count) {
-  if (text.bits == 0 || count < 2) return SortRows(scratch, keys, count).order;
+  if (text.bits == 0 || count < 2) return SortRows(scratch, keys, count);
   Scratch copy = scratch.Nested();
   auto* words = copy.Take<int64_t>(size_t{count} * keys.stride);
   scratch->Copy(words, keys.words, size_t{count} * keys.stride * sizeof(int64_t));
@@ -119,7 +119,7 @@ Permutation SortKeys(Scratch& scratch, Words keys, TextWords text, uint32_t coun
       if (column[i] != 0) column[i] = ranks[column[i] - 1] + 1;
     });
   }
-  return SortRows(scratch, {words, keys.stride, keys.used}, count).order;
+  return SortRows(scratch, {words, keys.stride, keys.used}, count);
 }
 
 const int64_t* UploadLabels(Scratch& scratch, std::span<const Label> labels, bool is_text) {

@@ -22,9 +22,9 @@ HEADCOUNT_DEVICE const void* PlaceOf(const Sketch& sketch, Token token) {
   return sketch.log_bytes == 0 ? nullptr : sketch.tokens() + HomeSlot(sketch, token);
 }
 
-// Whether it is worth a team of its own.
-HEADCOUNT_DEVICE bool IsLarge(const Sketch& sketch) {
-  return sketch.dense() || sketch.slots() > Device::kLoneTokens;
+// Whether the sketch of so many cells is worth a team of its own.
+HEADCOUNT_DEVICE bool IsLarge(const Sketch& sketch, uint32_t cells = 1) {
+  return sketch.dense() || sketch.slots() > Device::kLoneTokens * cells;
 }
 
 // Up to four registers in each word.

@@ -35,8 +35,7 @@ void SortPass(Scratch& scratch, SortArrays<uint64_t>& arrays, Words rows, uint32
   scratch->SortPairs(arrays, count, packing.bits);
 }
 
-}  // namespace
-
+// Of each word. There must be rows.
 std::vector<Bounds> FindBounds(Scratch& parent, Words rows, uint32_t count) {
   constexpr uint32_t kRowsPerTeam = 1024;
   Scratch scratch = parent.Nested();
@@ -60,31 +59,7 @@ std::vector<Bounds> FindBounds(Scratch& parent, Words rows, uint32_t count) {
   return host;
 }
 
-Ordered SortRows(Scratch& scratch, Words rows, uint32_t count) {
-  if (count == 0 || rows.used == 0) return {};
-  Ordered ordered{{}, FindBounds(scratch, rows, count)};
-  std::vector<Packing> passes;
-  for (uint32_t word = rows.used; word-- > 0;) {
-    const auto least = static_cast<uint64_t>(ordered.bounds[word].least);
-    const uint32_t bits = BitWidth(static_cast<uint64_t>(ordered.bounds[word].most) - least);
-    if (bits == 0) continue;
-    if (passes.empty() || passes.back().bits + bits > 64) passes.emplace_back();
-    Packing& pass = passes.back();
-    pass.places[pass.count++] = {word, pass.bits, least};
-    pass.bits += bits;
-  }
-  if (passes.empty()) return ordered;
-
-  Scratch keys = scratch.Nested();
-  SortArrays<uint64_t> arrays{keys.Take<uint64_t>(count), keys.Take<uint64_t>(count),
-                              scratch.Take<uint32_t>(count), scratch.Take<uint32_t>(count)};
-  for (const Packing& pass : passes) {
-    SortPass(scratch, arrays, rows, count, pass, &pass == passes.data());
-  }
-  ordered.order = {arrays.values};
-  return ordered;
-}
-
+// `is_last` has count + 1 places, and 1 at the last position of each run. It becomes `owners`.
 RunStarts RunsFromMarks(Scratch& scratch, uint32_t* is_last, uint32_t count) {
   const uint32_t runs = scratch.Scan(is_last, count);
   const uint32_t* owners = is_last;
@@ -93,6 +68,32 @@ RunStarts RunsFromMarks(Scratch& scratch, uint32_t* is_last, uint32_t count) {
     if (i == 0 || owners[i] != owners[i - 1]) offsets[owners[i]] = i;
   });
   return {runs, offsets, owners};
+}
+
+}  // namespace
+
+Permutation SortRows(Scratch& scratch, Words rows, uint32_t count) {
+  if (count == 0 || rows.used == 0) return {};
+  const std::vector<Bounds> bounds = FindBounds(scratch, rows, count);
+  std::vector<Packing> passes;
+  for (uint32_t word = rows.used; word-- > 0;) {
+    const auto least = static_cast<uint64_t>(bounds[word].least);
+    const uint32_t bits = BitWidth(static_cast<uint64_t>(bounds[word].most) - least);
+    if (bits == 0) continue;
+    if (passes.empty() || passes.back().bits + bits > 64) passes.emplace_back();
+    Packing& pass = passes.back();
+    pass.places[pass.count++] = {word, pass.bits, least};
+    pass.bits += bits;
+  }
+  if (passes.empty()) return {};
+
+  Scratch keys = scratch.Nested();
+  SortArrays<uint64_t> arrays{keys.Take<uint64_t>(count), keys.Take<uint64_t>(count),
+                              scratch.Take<uint32_t>(count), scratch.Take<uint32_t>(count)};
+  for (const Packing& pass : passes) {
+    SortPass(scratch, arrays, rows, count, pass, &pass == passes.data());
+  }
+  return {arrays.values};
 }
 
 RunStarts EqualRows(Scratch& scratch, Words rows, Permutation order, uint32_t count) {

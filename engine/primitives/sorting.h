@@ -33,25 +33,14 @@ struct Bounds {
   int64_t most;
 };
 
-// Of each word. There must be rows.
-std::vector<Bounds> FindBounds(Scratch& scratch, Words rows, uint32_t count);
-
-struct Ordered {
-  Permutation order;
-  std::vector<Bounds> bounds;  // Of each word, if there are rows.
-};
-
 // A stable sort, which spends passes only on the bits in which rows differ.
-Ordered SortRows(Scratch& scratch, Words rows, uint32_t count);
+Permutation SortRows(Scratch& scratch, Words rows, uint32_t count);
 
 struct RunStarts {
   uint32_t count = 0;
   const uint32_t* offsets = nullptr;  // count + 1 positions.
   const uint32_t* owners = nullptr;   // The run of each position.
 };
-
-// `is_last` has count + 1 places, and 1 at the last position of each run. It becomes `owners`.
-RunStarts RunsFromMarks(Scratch& scratch, uint32_t* is_last, uint32_t count);
 
 // The runs of equal rows, in this order.
 RunStarts EqualRows(Scratch& scratch, Words rows, Permutation order, uint32_t count);

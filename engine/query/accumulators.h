@@ -19,13 +19,16 @@ struct Tally {
   uint64_t tokens = 0;
   uint32_t seen = 0;
 
-  HEADCOUNT_DEVICE static Tally Of(const Sketch& sketch, const Totals& totals) {
+  // For the sum of so many cells.
+  HEADCOUNT_DEVICE static Tally Of(const Cell& sum, uint32_t cells) {
+    const Sketch& sketch = sum.sketch;
     uint32_t seen = sketch.imported() ? +kImported : 0;
     if (!sketch.empty()) {
       seen |=
           kOneSketch | 1U << sketch.precision | kFirstFidelity << static_cast<int>(sketch.fidelity);
+      if (cells > 1) seen |= kSeveral;
     }
-    return {totals, sketch.count, seen};
+    return {sum.totals, sketch.count, seen};
   }
 
   HEADCOUNT_DEVICE Tally operator+(const Tally& other) const {
@@ -57,9 +60,8 @@ struct Tally {
     Sketch shape{.precision = max_precision,
                  .flags = static_cast<uint8_t>((seen & kImported) != 0 ? Sketch::kImported : 0)};
     if ((seen & kOneSketch) == 0) return shape;
-    const auto lowest = [](uint32_t bits) { return BitWidth(bits & -bits) - 1; };
-    shape.precision = std::min<uint32_t>(lowest(seen), max_precision);
-    shape.fidelity = static_cast<Fidelity>(lowest(seen / kFirstFidelity));
+    shape.precision = std::min<uint32_t>(LowestBit(seen), max_precision);
+    shape.fidelity = static_cast<Fidelity>(LowestBit(seen / kFirstFidelity));
     return shape;
   }
 };
@@ -129,11 +131,16 @@ class Folder {
   HEADCOUNT_DEVICE void Add(const Sketch& sketch, uint32_t first, uint32_t stride) {
     const Token* tokens = sketch.tokens();
     const uint32_t slots = sketch.slots();
-    for (uint32_t slot = first; slot < slots; slot += stride) {
-      const Token token = tokens[slot];
-      if (token == 0) continue;
-      if (registers_.dense()) Insert(Everyone(), registers_, token);
-      if (is_open_) AddToTable(token & TokenMask(table_.fidelity));
+    // An atomic waits for its memory, so the places of the next tokens are asked for beforehand.
+    for (uint32_t slot = first, asked = first; is_open_ && slot < slots; slot += stride) {
+      for (; kLookAhead > 0 && asked < slots && asked < slot + kLookAhead; ++asked) {
+        Prefetch(PlaceOf(table_, tokens[asked]));
+      }
+      if (tokens[slot] != 0) AddToTable(tokens[slot] & TokenMask(table_.fidelity));
+    }
+    const Sketch registers = registers_;
+    for (uint32_t slot = first; registers.dense() && slot < slots; slot += stride) {
+      if (tokens[slot] != 0) Insert(Everyone(), registers, tokens[slot]);
     }
   }
 

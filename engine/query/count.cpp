@@ -1,22 +1,10 @@
 // Counts by group and step. Each slice is filtered and ranked on the device, so that only rows
 // which may be in the answer reach the host.
-#include <array>
-
 #include "engine/query/plans.h"
+#include "engine/query/ranking.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
-
-// Two words that sort the greatest row first.
-HEADCOUNT_HD std::array<int64_t, 2> RankWords(Measure measure, const Estimate& count,
-                                              const Totals& totals) {
-  constexpr uint64_t kSign = uint64_t{1} << 63;
-  const auto descending = [](uint64_t value) { return static_cast<int64_t>(~value ^ kSign); };
-  if (measure == Measure::kDistinct) return {0, descending(count.distinct)};
-  if (measure == Measure::kEvents) return {0, descending(totals.events)};
-  if (!totals.has_value()) return {INT64_MAX, 0};
-  return {~static_cast<int64_t>(totals.sum_high), descending(totals.sum_low)};
-}
 
 // More keys can lower an estimate a little. A cumulative count holds its level instead.
 void HoldLevels(Scratch& scratch, const Slice& slice, const Estimate* levels, Estimate* counts) {
@@ -28,36 +16,6 @@ void HoldLevels(Scratch& scratch, const Slice& slice, const Estimate* levels, Es
       count.upper = std::max(count.upper, count.distinct);
     }
   });
-}
-
-Picked Reaching(Scratch& scratch, const Estimate* counts, uint32_t rows, uint64_t at_least) {
-  if (at_least == 0) return {rows, {}};
-  auto* marks = scratch.Take<uint32_t>(rows + 1);
-  scratch->ForEach(
-      rows, [=] HEADCOUNT_KERNEL(size_t i) { marks[i] = counts[i].distinct >= at_least ? 1 : 0; });
-  return Pick(scratch, marks, rows);
-}
-
-// The greatest `top` rows of each step. The sort is stable, so ties stay in order of label.
-Picked Greatest(Scratch& scratch, const Slice& slice, Picked rows, const Cell* cells,
-                const Estimate* counts, Measure measure, uint32_t top) {
-  auto* words = scratch.Take<int64_t>(size_t{3} * rows.count);
-  scratch->ForEach(rows.count, [=] HEADCOUNT_KERNEL(size_t i) {
-    const uint32_t row = rows.rows[i];
-    const auto rank = RankWords(measure, counts[row], cells[row].totals);
-    words[3 * i] = slice.StepOf(row);
-    words[3 * i + 1] = rank[0];
-    words[3 * i + 2] = rank[1];
-  });
-  const Permutation order = SortRows(scratch, {words, 3, 3}, rows.count).order;
-  const uint32_t count = slice.steps == 1 ? std::min(top, rows.count) : rows.count;
-  auto* ranked = scratch.Take<uint32_t>(count);
-  auto* marks = scratch.Take<uint32_t>(count + 1);
-  scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
-    ranked[i] = rows.rows[order[i]];
-    marks[i] = i < top || words[size_t{3} * order[i - top]] != words[size_t{3} * order[i]] ? 1 : 0;
-  });
-  return slice.steps == 1 ? Picked{count, {ranked}} : Pick(scratch, marks, count, {ranked});
 }
 
 // How each picked row's own step compares with everything before it.
@@ -88,14 +46,21 @@ void CountSlice(Scratch& scratch, const GroupedCells& grouped, const Groups& gro
   std::vector<Span> spans(reads.begin(), reads.end());
   // One more step in front: everything before the slice.
   if (cumulative) spans.insert(spans.begin(), {reads.front().start, steps.front().start});
-  const Cell* earlier = grouped.Unions(scratch, groups, slice, 0, spans);
-  const Cell* cells = earlier + (cumulative ? slice.groups : 0);
-  Estimate* counts = CountKeys(scratch, cells, slice.rows());
+  const Cell* earlier = nullptr;
+  Counted counted{{slice.rows(), {}}};
+  if (!cumulative && !AnyOverlap(spans) && HasFewContenders(query, slice)) {
+    Fold fold = grouped.Measure(scratch, groups, slice, spans);
+    counted = CountContenders(scratch, fold, query, slice);
+  } else {
+    earlier = grouped.Unions(scratch, groups, slice, 0, spans);
+    counted.cells = earlier + (cumulative ? slice.groups : 0);
+    counted.counts = CountKeys(scratch, counted.cells, slice.rows());
+  }
+  const Cell* cells = counted.cells;
+  Estimate* counts = counted.counts;
   if (cumulative) HoldLevels(scratch, slice, levels, counts);
 
-  Picked picked = Reaching(scratch, counts, slice.rows(), query.at_least);
-  if (query.top > 0)
-    picked = Greatest(scratch, slice, picked, cells, counts, query.measure, query.top);
+  Picked picked = ChooseRows(scratch, counted, query, slice);
   if (query.limit > 0) picked.count = std::min<uint64_t>(picked.count, query.limit);
 
   const GroupTable table = groups.table;
@@ -126,8 +91,8 @@ void Settle(const CountQuery& query, CountResult& result) {
   std::vector<uint32_t> order = OrderOf(result.rows, [&](const CountRow& a, const CountRow& b) {
     if (a.step != b.step) return a.step < b.step;
     if (query.top == 0) return a.group < b.group;
-    return std::pair(RankWords(query.measure, a.count, a.totals), a.group) <
-           std::pair(RankWords(query.measure, b.count, b.totals), b.group);
+    return std::pair(RankWords(query.measure, a.count.distinct, a.totals), a.group) <
+           std::pair(RankWords(query.measure, b.count.distinct, b.totals), b.group);
   });
   if (query.top > 0) {
     std::vector<uint32_t> kept;

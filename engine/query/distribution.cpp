@@ -20,7 +20,7 @@ struct Occurrence {
 
 std::vector<Occurrence> Occurrences(Scratch& parent, const int64_t* counts, uint32_t length) {
   Scratch scratch = parent.Nested();
-  const Permutation order = SortRows(scratch, {counts, 1, 1}, length).order;
+  const Permutation order = SortRows(scratch, {counts, 1, 1}, length);
   const RunStarts runs = EqualRows(scratch, {counts, 1, 1}, order, length);
   auto* found = scratch.Take<Occurrence>(runs.count);
   scratch->ForEach(runs.count, [=] HEADCOUNT_KERNEL(size_t run) {

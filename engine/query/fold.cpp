@@ -1,6 +1,5 @@
 #include "engine/query/fold.h"
 
-#include "engine/query/accumulators.h"
 #include "engine/query/unions.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
@@ -8,45 +7,38 @@ namespace {
 
 constexpr uint32_t kNoRow = ~0U;
 
-struct RowMap {
-  GroupTable table;
-  uint32_t first_group;
-  uint32_t groups;
-  const Span* spans;
-  uint32_t span_count;
-};
-
-// Finds the rows of one thread's cells, with no search while the group and span stay the same.
-class RowCursor {
+// Finds the rows of one thread's stretches, with no search while the group stays the same.
+class RowFinder {
  public:
-  HEADCOUNT_DEVICE uint32_t RowOf(const RowMap& map, const CellReader& reader, uint32_t cell) {
-    if (!reader.Counts(cell)) return kNoRow;
-    if (map.span_count > 0) {
-      const int64_t window = reader.WindowAt(cell);
-      if (window < span_.start || window >= span_.end) {
-        const uint32_t at =
-            Bisect(0, map.span_count, [&](uint32_t i) { return map.spans[i].end <= window; });
-        if (at == map.span_count || window < map.spans[at].start) return kNoRow;
-        span_ = map.spans[at];
-        first_row_ = at * map.groups;
-      }
-    }
-    if (map.table.slots == nullptr) return first_row_;
-    if (reader.ReadKey(map.table.layout, cell, key_) || !has_key_) {
+  HEADCOUNT_DEVICE uint32_t RowOf(const RowMap& map, const StretchCursor& cursor) {
+    if (map.table.slots != nullptr &&
+        (cursor.reader().ReadKey(map.table.layout, cursor.stretch().begin, key_) || !has_key_)) {
       has_key_ = true;
       const uint32_t group = map.table.Find(key_);
       group_ = group == kNoGroup ? kNoGroup : group - map.first_group;
     }
-    return group_ < map.groups ? first_row_ + group_ : kNoRow;
+    if (group_ >= map.groups) return kNoRow;
+    const uint32_t row = cursor.span() * map.groups + group_;
+    return map.places != nullptr ? map.places[row] : row;
   }
 
  private:
   int64_t key_[kMaxGroupWords] = {};
   bool has_key_ = false;
   uint32_t group_ = 0;
-  Span span_{0, 0};
-  uint32_t first_row_ = 0;
 };
+
+Entries EntriesOf(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice& slice,
+                  uint32_t side, std::span<const Span> spans) {
+  const KeyRange range =
+      groups.RangeOf(scratch, slice.first_group, slice.first_group + slice.groups);
+  const Span time = spans.empty() ? Span() : Span{spans.front().start, spans.back().end};
+  return scan.Choose(side, [&](const ScanEntry& entry) {
+    const Bounds& windows = entry.part.windows;
+    return windows.most >= time.start && windows.least < time.end &&
+           range.Meets(groups.table.layout, entry);
+  });
+}
 
 // Few rows have several tallies each, so that threads do not all wait for the same ones.
 struct Tallies {
@@ -64,46 +56,60 @@ Tallies NewTallies(Scratch& scratch, uint32_t rows, size_t parts) {
 
 void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies tallies) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-    const Wave::Share share = wave.ShareOf(tile, team);
-    const CellReader reader(wave.parts[share.part]);
+    StretchCursor cursor(wave, map.grouping, tile, team);
+    if (cursor.is_shared() && team.lane > 0) return;
     // A lone thread goes through a whole part, and warps through neighbouring tiles at once.
-    Tally* stripe = tallies.of +
-                    size_t{tallies.rows} * ((team.size == 1 ? share.part : tile) % tallies.stripes);
-    RowCursor cursor;
+    Tally* stripe = tallies.of + size_t{tallies.rows} *
+                                     ((team.size == 1 ? cursor.part() : tile) % tallies.stripes);
+    RowFinder finder;
     Tally own;
     uint32_t own_row = kNoRow;
-    for (uint32_t cell = share.begin; cell < share.end; ++cell) {
-      const uint32_t row = cursor.RowOf(map, reader, cell);
+    while (cursor.Next()) {
+      const uint32_t row = finder.RowOf(map, cursor);
       if (row == kNoRow) continue;
       if (row != own_row && own_row != kNoRow) {
         own.AddTo(stripe + own_row);
         own = {};
       }
       own_row = row;
-      const Sketch sketch = reader.SketchAt(cell);
-      own = own + Tally::Of(sketch, reader.TotalsAt(cell, sketch));
+      own = own + Tally::Of(cursor.reader().CellOf(cursor.stretch()), cursor.stretch().cells());
     }
     if (own_row != kNoRow) own.AddTo(stripe + own_row);
   });
 }
 
-// Gives each row its totals and the shape of its union, and its accumulator the room for that.
-void PlanRows(Scratch& scratch, Scratch& temporary, Tallies tallies, uint8_t max_precision,
-              bool may_share, Cell* cells, Accumulator* accumulators) {
-  auto* offsets = temporary.Take<uint64_t>(tallies.rows + 1);
-  scratch->ForEach(tallies.rows, [=] HEADCOUNT_KERNEL(size_t row) {
+// Into the first.
+void AddUpStripes(Scratch& scratch, Tallies tallies) {
+  scratch->ForEach(tallies.stripes > 1 ? tallies.rows : 0, [=] HEADCOUNT_KERNEL(size_t row) {
     Tally tally = tallies.of[row];
     for (size_t s = 1; s < tallies.stripes; ++s) tally = tally + tallies.of[s * tallies.rows + row];
-    cells[row] = {tally.Shape(max_precision), tally.totals};
-    accumulators[row] = Accumulator::For(tally, max_precision, may_share);
-    offsets[row] = accumulators[row].bytes();
+    tallies.of[row] = tally;
   });
-  const uint64_t bytes = scratch.Scan(offsets, tallies.rows);
-  LimitRound(scratch, bytes, tallies.rows);
+}
+
+const uint32_t* PlacesOf(Scratch& scratch, Picked picked, uint32_t rows) {
+  if (picked.count == rows && picked.rows.rows == nullptr) return nullptr;
+  auto* places = scratch.Filled<uint32_t>(rows, 0xff);
+  scratch->ForEach(picked.count, [=] HEADCOUNT_KERNEL(size_t i) { places[picked.rows[i]] = i; });
+  return places;
+}
+
+// Gives each row its totals and the shape of its union, and its accumulator the room for that.
+void PlanRows(Scratch& scratch, const Tally* tallies, Picked rows, uint8_t max_precision,
+              bool may_share, Cell* cells, Accumulator* accumulators) {
+  Scratch temporary = scratch.Nested();
+  auto* offsets = temporary.Take<uint64_t>(rows.count + 1);
+  scratch->ForEach(rows.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    const Tally tally = tallies[rows.rows[i]];
+    cells[i] = {tally.Shape(max_precision), tally.totals};
+    accumulators[i] = Accumulator::For(tally, max_precision, may_share);
+    offsets[i] = accumulators[i].bytes();
+  });
+  const uint64_t bytes = scratch.Scan(offsets, rows.count);
+  LimitRound(scratch, bytes, rows.count);
   char* room = scratch.Filled<char>(bytes, 0);
-  scratch->ForEach(bytes == 0 ? 0 : tallies.rows, [=] HEADCOUNT_KERNEL(size_t row) {
-    accumulators[row].room = room + offsets[row];
-  });
+  scratch->ForEach(bytes == 0 ? 0 : rows.count,
+                   [=] HEADCOUNT_KERNEL(size_t i) { accumulators[i].room = room + offsets[i]; });
 }
 
 // The large sketches of a wave, which wait for teams of their own: the sparse ones from the front,
@@ -127,23 +133,24 @@ struct LargeSketches {
 void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, Cell* cells,
                Accumulator* accumulators, LargeSketches large) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-    const Wave::Share share = wave.ShareOf(tile, team);
-    const CellReader reader(wave.parts[share.part]);
-    RowCursor cursor;
+    StretchCursor cursor(wave, map.grouping, tile, team);
+    const uint32_t lane = cursor.is_shared() ? team.lane : 0;
+    RowFinder finder;
     Folder folder;
-    for (uint32_t cell = share.begin; cell < share.end; ++cell) {
-      const uint32_t row = cursor.RowOf(map, reader, cell);
+    while (cursor.Next()) {
+      const uint32_t row = finder.RowOf(map, cursor);
       if (row == kNoRow) continue;
-      Sketch sketch = reader.SketchAt(cell);
+      Sketch sketch = cursor.reader().SketchOf(cursor.stretch());
       if (sketch.empty()) continue;
       folder.Aim(accumulators + row);
       if (folder.shares()) {
+        if (lane > 0) continue;
         sketch.flags |= cells[row].sketch.flags;
         cells[row].sketch = sketch;
-      } else if (IsLarge(sketch)) {
+      } else if (IsLarge(sketch, cursor.stretch().cells())) {
         large.Add(sketch, row);
       } else {
-        folder.Add(sketch, 0, 1);
+        folder.Add(sketch, lane, cursor.is_shared() ? team.size : 1);
       }
     }
     folder.Flush();
@@ -196,40 +203,42 @@ void FinishRows(Scratch& scratch, uint32_t rows, Cell* cells, const Accumulator*
 
 }  // namespace
 
-const Cell* Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice& slice,
-                 uint32_t side, std::span<const Span> spans, int max_precision) {
-  const uint32_t rows = std::max<size_t>(spans.size(), 1) * slice.groups;
-  auto* cells = scratch.Take<Cell>(rows);
-  Scratch temporary = scratch.Nested();
-  auto* accumulators = temporary.Take<Accumulator>(rows);
-  const RowMap map{groups.table, slice.first_group, slice.groups, temporary.Copy(spans),
-                   static_cast<uint32_t>(spans.size())};
-
-  const KeyRange range =
-      groups.RangeOf(scratch, slice.first_group, slice.first_group + slice.groups);
-  const Span time = spans.empty() ? Span() : Span{spans.front().start, spans.back().end};
-  const Entries entries = scan.Choose(side, [&](const ScanEntry& entry) {
-    const Box& box = entry.entry().box;
-    return box.last_window >= time.start && box.first_window < time.end &&
-           range.Meets(groups.table.layout, entry);
-  });
-
-  Scratch measuring = scratch.Nested();
-  const Tallies tallies = NewTallies(measuring, rows, entries.size());
-  Pass pass(scratch, entries, true);
+Fold::Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice& slice,
+           uint32_t side, std::span<const Span> spans)
+    : scratch_(scratch),
+      own_(scratch.Nested()),
+      rows_(std::max<size_t>(spans.size(), 1) * slice.groups),
+      map_{groups.table,
+           {groups.table.layout, own_.Copy(spans), static_cast<uint32_t>(spans.size())},
+           slice.first_group,
+           slice.groups},
+      entries_(EntriesOf(scratch, scan, groups, slice, side, spans)),
+      pass_(scratch, entries_, true) {
+  const Tallies tallies = NewTallies(own_, rows_, entries_.size());
   const auto measure = [&](Scratch& own, const Wave& wave) {
-    MeasureWave(own, wave, map, tallies);
+    MeasureWave(own, wave, map_, tallies);
     return true;
   };
-  if (pass.stays()) {
-    pass.ForEachWave(measure);
+  if (pass_.stays()) {
+    pass_.ForEachWave(measure);
   } else {
     Scratch columns = scratch.Nested();
-    Pass(columns, entries, false).ForEachWave(measure);
+    Pass(columns, entries_, false).ForEachWave(measure);
   }
-  PlanRows(scratch, measuring, tallies, max_precision, pass.stays(), cells, accumulators);
+  AddUpStripes(scratch, tallies);
+  tallies_ = tallies.of;
+}
 
-  pass.ForEachWave([&](Scratch& own, const Wave& wave) {
+const Cell* Fold::Unite(Picked rows, int max_precision) {
+  if (rows.count == 0) return nullptr;
+  auto* cells = scratch_.Take<Cell>(rows.count);
+  Scratch temporary = scratch_.Nested();
+  auto* accumulators = temporary.Take<Accumulator>(rows.count);
+  RowMap map = map_;
+  map.places = PlacesOf(temporary, rows, rows_);
+  PlanRows(scratch_, tallies_, rows, max_precision, pass_.stays(), cells, accumulators);
+
+  pass_.ForEachWave([&](Scratch& own, const Wave& wave) {
     const LargeSketches large{own.Take<Sketch>(wave.most_large),
                               own.Take<uint32_t>(wave.most_large), wave.most_large,
                               own.Filled<uint32_t>(LargeSketches::kKinds, 0)};
@@ -237,10 +246,10 @@ const Cell* Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const
     uint32_t counts[LargeSketches::kKinds] = {};
     if (wave.most_large > 0) own->Download(counts, large.counts, sizeof(counts));
     FoldSparse(own, large, counts[LargeSketches::kSparse], accumulators);
-    FoldDense(own, large, counts[LargeSketches::kDense], rows, max_precision, accumulators);
+    FoldDense(own, large, counts[LargeSketches::kDense], rows.count, max_precision, accumulators);
     return true;
   });
-  FinishRows(scratch, rows, cells, accumulators);
+  FinishRows(scratch_, rows.count, cells, accumulators);
   return cells;
 }
 

@@ -1,19 +1,48 @@
-// Folds cells straight into one accumulator for each group and span of time.
+// Folds cells straight into one accumulator for each row: a group in a span of time.
 //
 // A first pass, over the columns alone, adds up each row's totals and learns the shape of its
-// union. A second puts the tokens and registers there. A row with more tokens than an exact count
-// allows may still have few different ones, so it gets both registers and a table, which it gives
-// up when that overflows.
+// union. A second puts the tokens and registers there, for the rows that are wanted. A row with
+// more tokens than an exact count allows may still have few different ones, so it gets both
+// registers and a table, which it gives up when that overflows.
 #pragma once
 
+#include "engine/query/accumulators.h"
 #include "engine/query/groups.h"
 #include "engine/query/slices.h"
+#include "engine/query/stretches.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 
-// The union of a side's cells, for each span and each group of the slice. The spans ascend and do
-// not overlap; none stands for all time. The unions may point into the cells' own sketches.
-const Cell* Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice& slice,
-                 uint32_t side, std::span<const Span> spans, int max_precision);
+// Which row a stretch goes to.
+struct RowMap {
+  GroupTable table;
+  Grouping grouping;
+  uint32_t first_group;
+  uint32_t groups;
+  const uint32_t* places = nullptr;  // If given, a new number for each row, or none.
+};
+
+// It lasts as long as the Scratch that it was made with, and so do its unions.
+class Fold {
+ public:
+  // Makes the first pass over a side's cells. The rows are the slice's groups in each span. The
+  // spans ascend and do not overlap; none stands for all time.
+  Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice& slice, uint32_t side,
+       std::span<const Span> spans);
+
+  const Tally* tallies() const { return tallies_; }
+
+  // One cell for each of these rows. They may point into the cells' own sketches.
+  const Cell* Unite(Picked rows, int max_precision = kMaxPrecision);
+
+ private:
+  Scratch& scratch_;
+  Scratch own_;
+  const uint32_t rows_;
+  const RowMap map_;
+  const Entries entries_;
+  Pass pass_;
+  const Tally* tallies_ = nullptr;
+};
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -60,11 +60,11 @@ const Cell* GroupedCells::Unions(Scratch& scratch, const Groups& groups, const S
                                  uint32_t side, std::span<const Span> spans,
                                  int max_precision) const {
   const auto unite = [&](std::span<const Span> apart) {
-    return Fold(scratch, scan_, groups, slice, side, apart, max_precision);
+    const uint32_t rows = std::max<size_t>(apart.size(), 1) * slice.groups;
+    return Fold(scratch, scan_, groups, slice, side, apart).Unite({rows, {}}, max_precision);
   };
   if (!by_time_ || side + 1 < sides_.size()) return unite({});
-  const auto overlap = [](const Span& a, const Span& b) { return a.end > b.start; };
-  if (std::adjacent_find(spans.begin(), spans.end(), overlap) == spans.end()) return unite(spans);
+  if (!AnyOverlap(spans)) return unite(spans);
 
   // Cut time at every end of a span, unite the cells of each piece once, and slide over the pieces.
   std::vector<int64_t> cuts;

@@ -16,6 +16,11 @@ struct GroupingOptions {
   int64_t partition_seconds = 0;
 };
 
+inline bool AnyOverlap(std::span<const Span> ascending) {
+  const auto overlap = [](const Span& a, const Span& b) { return a.end > b.start; };
+  return std::adjacent_find(ascending.begin(), ascending.end(), overlap) != ascending.end();
+}
+
 class GroupedCells {
  public:
   // Throws Refusal if the query is not valid for its tables.
@@ -34,6 +39,12 @@ class GroupedCells {
   // ascend. Without by_time, the only span is taken as all time.
   const Cell* Unions(Scratch& scratch, const Groups& groups, const Slice& slice, uint32_t side,
                      std::span<const Span> spans, int max_precision = kMaxPrecision) const;
+
+  // For a query with one side, whose spans do not overlap, and which may not want all unions.
+  Fold Measure(Scratch& scratch, const Groups& groups, const Slice& slice,
+               std::span<const Span> spans) const {
+    return {scratch, scan_, groups, slice, 0, by_time_ ? spans : std::span<const Span>()};
+  }
 
  private:
   const std::span<const Side* const> sides_;

@@ -2,6 +2,7 @@
 
 #include "common/id.h"
 #include "engine/primitives/dictionary.h"
+#include "engine/query/stretches.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
@@ -82,22 +83,23 @@ void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, const KeyB
                 uint32_t* claims, uint32_t room) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     if (Everyone::LoadFresh(claims) > room) return;
-    const Wave::Share share = wave.ShareOf(tile, team);
-    const CellReader reader(wave.parts[share.part]);
     const KeyLayout layout = table.layout;
+    StretchCursor cursor(wave, {layout}, tile, team);
+    if (cursor.is_shared() && team.lane > 0) return;
     int64_t key[kMaxGroupWords] = {};
     int64_t other[kMaxGroupWords] = {};
     bool has_key = false;
     uint32_t claimed = 0;
-    for (uint32_t cell = share.begin; cell < share.end; ++cell) {
-      if (!reader.Counts(cell) || (!reader.ReadKey(layout, cell, key) && has_key)) continue;
+    while (cursor.Next()) {
+      const uint32_t cell = cursor.stretch().begin;
+      if (!cursor.reader().ReadKey(layout, cell, key) && has_key) continue;
       has_key = true;
       if (bounds != nullptr && ((bounds[0].is_given && bounds[0].IsAfter(layout, key)) ||
                                 (bounds[1].is_given && !bounds[1].IsAfter(layout, key)))) {
         continue;
       }
       const uint64_t hash = table.HashOf(key);
-      const uint64_t own = hash << 32 | kCellBit | (share.part * kBlockCells + cell);
+      const uint64_t own = hash << 32 | kCellBit | (cursor.part() * kBlockCells + cell);
       for (uint32_t probes = 1;; ++probes) {
         uint64_t* slot = table.slots + (((hash >> 32) + probes - 1) & table.slot_mask);
         uint64_t entry = Everyone::Load(slot);

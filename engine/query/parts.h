@@ -4,6 +4,7 @@
 #include <array>
 
 #include "engine/primitives/conditions.h"
+#include "engine/primitives/sketches.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 
@@ -29,6 +30,7 @@ struct SourceView {
   TextWords text;
   int64_t window_seconds;
   std::array<uint8_t, kMaxDimensions> by;  // The dimension of each of a group's labels.
+  uint16_t grouped;                        // A bit for each of those.
   Condition selection;
   const Condition* tombstones;
 };
@@ -44,6 +46,10 @@ struct ScanPart {
   uint32_t end_tombstone;
   bool is_block;
   bool is_selected;  // Every cell is known to pass the selection.
+  // Of a block: a bit for each dimension that groups or conditions look at, and its windows'
+  // starts.
+  uint16_t watched;
+  Bounds windows;
 };
 
 class CellReader {
@@ -56,6 +62,9 @@ class CellReader {
         text_(part.source->text),
         window_seconds_(part.source->window_seconds) {}
 
+  HEADCOUNT_DEVICE const ScanPart& part() const { return part_; }
+  HEADCOUNT_DEVICE const BlockView& block() const { return block_; }
+
   HEADCOUNT_DEVICE int64_t WindowAt(uint32_t cell) const {
     return part_.is_block ? block_.Get(kWindowColumn, cell) * window_seconds_
                           : HotKey(cell)[dimensions_];
@@ -64,11 +73,14 @@ class CellReader {
     return part_.is_block ? block_.LabelAt(dimension, text_[dimension], cell)
                           : HotKey(cell)[dimension];
   }
-  HEADCOUNT_DEVICE Sketch SketchAt(uint32_t cell) const {
-    return part_.is_block ? block_.SketchAt(cell) : HotCell(cell).sketch;
+  // A hot table's stretches have one cell.
+  HEADCOUNT_DEVICE Sketch SketchOf(Stretch stretch) const {
+    return part_.is_block ? block_.SketchOf(stretch) : HotCell(stretch.begin).sketch;
   }
-  HEADCOUNT_DEVICE Totals TotalsAt(uint32_t cell, const Sketch& sketch) const {
-    return part_.is_block ? block_.TotalsAt(cell, sketch) : HotCell(cell).totals;
+  HEADCOUNT_DEVICE Cell CellOf(Stretch stretch) const {
+    if (!part_.is_block) return HotCell(stretch.begin);
+    const Sketch sketch = block_.SketchOf(stretch);
+    return {sketch, block_.TotalsOf(stretch, sketch)};
   }
 
   // Whether the cell exists, is selected and is not hidden.
@@ -114,11 +126,17 @@ class CellReader {
 
 // Parts that are in the back end's memory together.
 struct Wave {
-  // One thread's consecutive cells. Neighbours in a block tend to go to the same row.
+  // Consecutive cells of a part. Neighbours in a block tend to go to the same row.
   struct Share {
     uint32_t part;
     uint32_t begin;
     uint32_t end;
+
+    // Those of one thread.
+    HEADCOUNT_DEVICE Share For(Team team) const {
+      const uint32_t each = (end - begin + team.size - 1) / team.size;
+      return {part, begin + team.lane * each, std::min(begin + (team.lane + 1) * each, end)};
+    }
   };
 
   const ScanPart* parts;
@@ -126,13 +144,11 @@ struct Wave {
   uint32_t tiles;
   uint32_t most_large;  // No more of their sketches are large.
 
-  HEADCOUNT_DEVICE Share ShareOf(uint32_t tile, Team team) const {
+  HEADCOUNT_DEVICE Share Tile(uint32_t tile) const {
     const uint32_t p =
         Bisect(1, count, [&](uint32_t i) { return parts[i].first_tile <= tile; }) - 1;
     const uint32_t first = (tile - parts[p].first_tile) * kTileCells;
-    const uint32_t end = std::min(first + kTileCells, parts[p].cells);
-    const uint32_t each = (end - first + team.size - 1) / team.size;
-    return {p, first + team.lane * each, std::min(first + (team.lane + 1) * each, end)};
+    return {p, first, std::min(first + kTileCells, parts[p].cells)};
   }
 };
 

@@ -33,13 +33,22 @@ uint32_t MostLarge(uint32_t cells, uint64_t dense_cells, uint64_t sketch_bytes) 
 SourceView ViewOf(const Schema& schema, std::span<const std::string> by) {
   SourceView view{static_cast<uint32_t>(schema.dimensions.size()), schema.key_words(),
                   TextWords::Of(schema.dimensions), schema.window_seconds};
-  for (size_t label = 0; label < by.size(); ++label) view.by[label] = *schema.Find(by[label]);
+  for (size_t label = 0; label < by.size(); ++label) {
+    view.by[label] = *schema.Find(by[label]);
+    view.grouped |= 1U << view.by[label];
+  }
   return view;
+}
+
+uint16_t DimensionsOf(const Predicate& predicate) {
+  uint16_t bits = 0;
+  for (const Predicate::Term& term : predicate.terms) bits |= 1U << term.dimension;
+  return bits;
 }
 
 void WidenWindows(Scratch& scratch, const Wave& wave, Bounds* bounds) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-    const Wave::Share share = wave.ShareOf(tile, team);
+    const Wave::Share share = wave.Tile(tile).For(team);
     const CellReader reader(wave.parts[share.part]);
     Bounds own{Everyone::Load(&bounds->least), Everyone::Load(&bounds->most)};
     for (uint32_t cell = share.begin; cell < share.end; ++cell) {
@@ -139,6 +148,8 @@ void Scan::AddHistory(const History& history, const Predicate& predicate, const 
       Match match = of_segment == Match::kAll ? of_segment : predicate.Test(block.box);
       ScanPart part{.source = view, .cells = block.cells, .is_block = true};
       part.is_selected = match == Match::kAll;
+      part.watched = source.view.grouped | (part.is_selected ? 0 : DimensionsOf(predicate));
+      part.windows = {block.box.first_window, block.box.last_window};
       for (uint32_t t = history.FirstTombstoneFor(epoch); match != Match::kNone && t < tombstones;
            ++t) {
         const Match hidden = history.tombstones[t]->predicate.Test(block.box);
@@ -146,6 +157,7 @@ void Scan::AddHistory(const History& history, const Predicate& predicate, const 
         if (hidden != Match::kSome) continue;
         if (part.end_tombstone == 0) part.first_tombstone = t;
         part.end_tombstone = t + 1;
+        part.watched |= DimensionsOf(history.tombstones[t]->predicate);
       }
       if (match == Match::kNone) continue;
       entries_.push_back({&source, segment.get(), b, part,

@@ -59,7 +59,7 @@ class Pass {
  public:
   Pass(Scratch& scratch, const Entries& entries, bool with_payload);
 
-  // Whether all are in memory until `scratch` ends. Only then can the waves be gone through twice.
+  // Whether all are in memory until `scratch` ends. Otherwise each ForEachWave reads them anew.
   bool stays() const { return later_.empty(); }
   // Stops when `visit` gives false.
   void ForEachWave(absl::FunctionRef<bool(Scratch&, const Wave&)> visit);

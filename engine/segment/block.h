@@ -50,6 +50,15 @@ struct alignas(16) Run {
   uint16_t zero;
 };
 
+// Consecutive cells of one tile that have the same shape. A dense cell stands alone.
+struct Stretch {
+  uint32_t begin;
+  uint32_t end;
+
+  HEADCOUNT_HD static Stretch Of(uint32_t cell) { return {cell, cell + 1}; }
+  HEADCOUNT_HD uint32_t cells() const { return end - begin; }
+};
+
 class BlockView {
  public:
   HEADCOUNT_HD BlockView(const char* columns, const char* payload)
@@ -64,16 +73,29 @@ class BlockView {
   }
 
   HEADCOUNT_HD int64_t Get(uint32_t column, uint32_t cell) const {
-    const Run run = RunOf(column, cell);
+    return Get(RunOf(column, cell), cell);
+  }
+  HEADCOUNT_HD int64_t Get(const Run run, uint32_t cell) const {
     uint64_t number = 0;
     if (run.width > 0) {
-      const uint32_t bit = cell % kTileCells * run.width;
-      const uint64_t* word = words_ + run.at + bit / 64;
-      // Each run is followed by at least one more word.
-      number = word[0] >> bit % 64 | word[1] << 1 << (63 - bit % 64);
-      number &= ~uint64_t{0} >> (64 - run.width);
+      number = BitsAt(run, cell % kTileCells * run.width) & ~uint64_t{0} >> (64 - run.width);
     }
     return run.has_null != 0 && number == 0 ? kNullInt : static_cast<int64_t>(run.base + number);
+  }
+
+  // The first cell before `end`, in the same tile, whose number differs from this one's; or `end`.
+  // It compares the packed bits with themselves one number further on, a word at a time.
+  HEADCOUNT_HD uint32_t SameUntil(uint32_t column, uint32_t cell, uint32_t end) const {
+    const Run run = RunOf(column, cell);
+    const uint32_t first = cell / kTileCells * kTileCells;
+    const uint32_t last_bit = (end - 1 - first) * run.width;
+    for (uint32_t bit = (cell - first) * run.width; bit < last_bit; bit += 64) {
+      const uint64_t changes = BitsAt(run, bit) ^ BitsAt(run, bit + run.width);
+      if (changes == 0) continue;
+      bit += LowestBit(changes);
+      return bit < last_bit ? first + bit / run.width + 1 : end;
+    }
+    return end;
   }
 
   HEADCOUNT_HD const uint32_t* offsets() const {
@@ -92,35 +114,60 @@ class BlockView {
     return cell == 0 ? 0 : static_cast<uint64_t>(Get(kEndColumn, cell - 1)) + cell;
   }
 
-  // Without the payload, its data is null.
-  HEADCOUNT_HD Sketch SketchAt(uint32_t cell) const {
-    Sketch sketch = UnpackShape(Get(kShapeColumn, cell) & 0xff);
-    uint64_t start = StartOf(cell);
+  HEADCOUNT_HD Sketch ShapeAt(uint32_t cell) const {
+    return UnpackShape(Get(kShapeColumn, cell) & 0xff);
+  }
+
+  // The tokens of several cells lie side by side, so they too are a list, but in no order and with
+  // repeats. Without the payload, its data is null.
+  HEADCOUNT_HD Sketch SketchOf(Stretch stretch) const {
+    Sketch sketch = ShapeAt(stretch.begin);
+    uint64_t start = StartOf(stretch.begin);
     if (sketch.dense()) {
       sketch.log_bytes = sketch.precision;
       start += start % 2;
     } else {
-      sketch.count = StartOf(cell + 1) - start;
+      sketch.count = StartOf(stretch.end) - start;
       sketch.flags |= Sketch::kList;
     }
     if (payload_ != nullptr) sketch.data = const_cast<Token*>(payload_ + start);
     return sketch;
   }
 
-  HEADCOUNT_HD Totals TotalsAt(uint32_t cell, const Sketch& sketch) const {
-    const auto get = [&](uint32_t column) { return static_cast<uint64_t>(Get(column, cell)); };
-    Totals totals = Totals::OfEvents(get(kRepeatsColumn) + sketch.count);
-    if (header().first_label_column == kSumLowColumn || (get(kShapeColumn) & kHasValue) == 0) {
+  HEADCOUNT_HD Totals TotalsOf(Stretch stretch, const Sketch& sketch) const {
+    Totals totals = Totals::OfEvents(sketch.count + SumOf(kRepeatsColumn, stretch));
+    if (header().first_label_column == kSumLowColumn ||
+        (Get(kShapeColumn, stretch.begin) & kHasValue) == 0) {
       return totals;
     }
-    totals.sum_low = get(kSumLowColumn);
-    totals.sum_high = get(kSumHighColumn) - (totals.sum_low >> 63);
-    totals.min = Get(kMinColumn, cell);
-    totals.max = static_cast<int64_t>(totals.min + get(kSpreadColumn));
+    const Run* runs = &RunOf(0, stretch.begin);
+    for (uint32_t cell = stretch.begin; cell < stretch.end; ++cell) {
+      const auto get = [&](uint32_t column) {
+        return static_cast<uint64_t>(Get(runs[column], cell));
+      };
+      const uint64_t low = get(kSumLowColumn);
+      const uint64_t min = get(kMinColumn);
+      totals = totals + Totals{0, low, get(kSumHighColumn) - (low >> 63), static_cast<int64_t>(min),
+                               static_cast<int64_t>(min + get(kSpreadColumn))};
+    }
     return totals;
   }
 
  private:
+  // Each run is followed by at least one more word.
+  HEADCOUNT_HD uint64_t BitsAt(const Run run, uint32_t bit) const {
+    const uint64_t* word = words_ + run.at + bit / 64;
+    return word[0] >> bit % 64 | word[1] << 1 << (63 - bit % 64);
+  }
+
+  HEADCOUNT_HD uint64_t SumOf(uint32_t column, Stretch stretch) const {
+    const Run run = RunOf(column, stretch.begin);
+    if (run.width == 0) return static_cast<uint64_t>(Get(run, 0)) * stretch.cells();
+    uint64_t sum = 0;
+    for (uint32_t cell = stretch.begin; cell < stretch.end; ++cell) sum += Get(run, cell);
+    return sum;
+  }
+
   const uint64_t* words_;
   const Token* payload_;
 };

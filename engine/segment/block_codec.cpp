@@ -248,7 +248,7 @@ bool AreSketchesSound(const BlockEntry& entry, const BlockView& view) {
   uint64_t start = 0;
   uint32_t dense_cells = 0;
   for (uint32_t cell = 0; cell < entry.cells; ++cell) {
-    const Sketch shape = UnpackShape(view.Get(kShapeColumn, cell) & 0xff);
+    const Sketch shape = view.ShapeAt(cell);
     const uint64_t words = view.StartOf(cell + 1) - start;
     if (shape.precision < kMinPrecision || shape.precision > kMaxPrecision ||
         (shape.dense() ? words != PayloadWords(shape, start)

@@ -49,6 +49,9 @@ HEADCOUNT_HD uint64_t SwapBytes(uint64_t x) {
 // The bits needed to write `x`.
 HEADCOUNT_HD uint32_t BitWidth(uint64_t x) { return x == 0 ? 0 : 64 - LeadingZeros(x); }
 
+// The place of the lowest bit that is set. `x` must not be 0.
+HEADCOUNT_HD uint32_t LowestBit(uint64_t x) { return 63 - LeadingZeros(x & -x); }
+
 // Reads 1 to 8 little-endian bytes at any address. A GPU cannot load across an alignment boundary,
 // so it reads the one or two aligned words that hold them.
 HEADCOUNT_HD uint64_t LoadBytes(const char* bytes, size_t count) {

@@ -127,11 +127,7 @@ void Auditor::Forget(const HotTable& hot) {
 
 AuditReport Auditor::Report() {
   members_.remove_if([&](Member& member) {
-    const absl::Status counted = Catching([&] {
-      Count(member);
-      return absl::OkStatus();
-    });
-    return !counted.ok() || clock_.Monotonic() - member.joined > kTerm;
+    return !Catching([&] { Count(member); }).ok() || clock_.Monotonic() - member.joined > kTerm;
   });
   return {members_.size(), std::exchange(findings_, {})};
 }

@@ -228,10 +228,7 @@ void Apply(Scratch& scratch, HotTable& hot, const Work& work, std::vector<Fragme
     });
   }
   // Garbage can wait for a change that finds memory to move it with.
-  Catching([&] {
-    hot.arena.Tidy(scratch, view);
-    return absl::OkStatus();
-  }).IgnoreError();
+  Catching([&] { hot.arena.Tidy(scratch, view); }).IgnoreError();
   scratch->Wait();
   hot.Charge();
 }
@@ -239,11 +236,7 @@ void Apply(Scratch& scratch, HotTable& hot, const Work& work, std::vector<Fragme
 }  // namespace
 
 void Insist(Budget& budget, absl::FunctionRef<void()> step) {
-  const auto attempt = [&] {
-    step();
-    return absl::OkStatus();
-  };
-  while (!Catching(attempt).ok()) {
+  while (!Catching(step).ok()) {
     budget.evict(budget.limit() / 16);
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
@@ -280,7 +273,6 @@ void Commit(Scratch& scratch, HotTable& hot, const Updates& updates, const Commi
     const absl::Status observed = Catching([&] {
       options.auditor->Observe(scratch, hot, updates, work.plans,
                                work.needs.of[kCounts] % kRevived > 0);
-      return absl::OkStatus();
     });
     if (!observed.ok()) options.auditor->Forget(hot);
   }

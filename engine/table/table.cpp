@@ -74,10 +74,7 @@ void DeviceTable::SetMemoryLimit(uint64_t bytes) {
 absl::Status DeviceTable::Change(absl::FunctionRef<void(Scratch&)> change) {
   const auto attempt = [&] {
     Scratch scratch = hot_->NewScratch();
-    absl::Status status = Catching([&] {
-      change(scratch);
-      return absl::OkStatus();
-    });
+    absl::Status status = Catching([&] { change(scratch); });
     scratch->Wait();
     hot_->dictionary->TakeBack();
     NoteHotUsage();
