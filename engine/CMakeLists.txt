@@ -3,8 +3,8 @@ set(on_device
   backend.cpp
   primitives/dictionary.cpp primitives/labels.cpp primitives/sorting.cpp
   query/count.cpp query/distribution.cpp query/estimates.cpp query/extract.cpp query/fold.cpp
-  query/grouped_cells.cpp query/groups.cpp query/overlap.cpp query/pass.cpp query/scan.cpp
-  query/ranking.cpp query/slices.cpp query/unions.cpp
+  query/grouped_cells.cpp query/groups.cpp query/key_ranges.cpp query/overlap.cpp query/pass.cpp
+  query/ranking.cpp query/scan.cpp query/slices.cpp query/sorted_cells.cpp query/unions.cpp
   table/arena.cpp table/auditor.cpp table/cell_index.cpp table/commit.cpp table/erase.cpp
   table/fragments.cpp table/from_one_cell.cpp table/from_rows.cpp table/hot_table.cpp
   table/segments.cpp table/select.cpp table/table.cpp)

@@ -174,9 +174,7 @@ class RunningServer : public Server {
       node_->flusher.Pause(100ms);
     }));
     maintenance_.push_back(Every(200ms, [this](Stop stop) { node_->compactor.Tick(Until(stop)); }));
-    if (catalog_->files() != nullptr) {
-      maintenance_.push_back(Every(200ms, [this](Stop /*stop*/) { catalog_->files()->Sweep(); }));
-    }
+    maintenance_.push_back(Every(200ms, [this](Stop /*stop*/) { catalog_->Sweep(); }));
     maintenance_.push_back(
         Every(10s, [this](Stop stop) { publisher_.Refresh(*catalog_, Until(stop)); }));
   }

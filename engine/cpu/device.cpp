@@ -156,13 +156,17 @@ template void Device::SortPairs(SortArrays<uint64_t>&, size_t, uint32_t);
 
 void Device::ReduceByKey(const Runs& runs, const int64_t* values, const uint8_t* present,
                          Totals* totals) {
-  ForEach(runs.count, [=](size_t run) {
-    Totals sum;
-    for (uint32_t i = runs.offsets[run]; i < runs.offsets[run + 1]; ++i) {
-      const uint32_t row = runs.rows[i];
-      sum = sum + (present[row] != 0 ? Totals::OfValue(values[row]) : Totals::OfEvents(1));
+  // Threads share out positions and not runs, since the busiest cells tend to be neighbours.
+  Split(runs.positions, 8192, [=](size_t begin, size_t end) {
+    size_t run = std::lower_bound(runs.offsets, runs.offsets + runs.count, begin) - runs.offsets;
+    for (; runs.offsets[run] < end; ++run) {
+      Totals sum;
+      for (uint32_t i = runs.offsets[run]; i < runs.offsets[run + 1]; ++i) {
+        const uint32_t row = runs.rows[i];
+        sum = sum + (present[row] != 0 ? Totals::OfValue(values[row]) : Totals::OfEvents(1));
+      }
+      totals[run] = sum;
     }
-    totals[run] = sum;
   });
 }
 

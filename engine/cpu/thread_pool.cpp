@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <memory>
@@ -13,6 +14,15 @@
 
 namespace headcount::on_cpu {
 namespace {
+
+// The loops of a batch follow each other closely, and waking a thread takes as long as many of
+// them.
+template <typename IsDone>
+void SpinUntil(IsDone is_done) {
+  const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
+  while (!is_done() && std::chrono::steady_clock::now() < until) {
+  }
+}
 
 struct Job {
   Job(size_t count, absl::FunctionRef<void(size_t)> task) : count(count), task(task) {}
@@ -30,6 +40,7 @@ struct Job {
   const absl::FunctionRef<void(size_t)> task;
   std::atomic<size_t> started = 0;
   std::atomic<uint32_t> ended = 0;
+  std::atomic<bool> is_retired = false;
 };
 
 class Pool {
@@ -45,34 +56,43 @@ class Pool {
     {
       const std::lock_guard lock(mutex_);
       jobs_.push_back(job);
+      job_count_ = jobs_.size();
     }
-    for (size_t i = 1; i < std::min(count, ThreadCount()); ++i) wake_.notify_one();
+    if (count >= ThreadCount()) wake_.notify_all();
+    for (size_t i = 1; i < count && count < ThreadCount(); ++i) wake_.notify_one();
     while (job->RunOne()) {
     }
     Retire(job);
+    SpinUntil([&] { return job->ended == count; });
     for (uint32_t ended = job->ended; ended != count; ended = job->ended) job->ended.wait(ended);
   }
 
  private:
   void Work(const std::stop_token& stop) {
     for (size_t turn = 0;; ++turn) {
+      SpinUntil([&] { return job_count_ > 0; });
       std::unique_lock lock(mutex_);
       if (!wake_.wait(lock, stop, [&] { return !jobs_.empty(); })) return;
       // Taking turns keeps a long query from holding all workers while a batch waits.
       const std::shared_ptr<Job> job = jobs_[turn % jobs_.size()];
       lock.unlock();
-      if (!job->RunOne()) Retire(job);
+      while (job->RunOne() && job_count_ == 1) {
+      }
+      if (job->started >= job->count) Retire(job);
     }
   }
 
   void Retire(const std::shared_ptr<Job>& job) {
+    if (job->is_retired.exchange(true)) return;
     const std::lock_guard lock(mutex_);
     std::erase(jobs_, job);
+    job_count_ = jobs_.size();
   }
 
   std::mutex mutex_;
   std::condition_variable_any wake_;
   std::deque<std::shared_ptr<Job>> jobs_;
+  std::atomic<size_t> job_count_ = 0;
   std::vector<std::jthread> workers_;
 };
 

@@ -1,5 +1,6 @@
 // Unites a selection into the cells of a coarser table, as fragments.
 #include "engine/query/plans.h"
+#include "engine/query/sorted_cells.h"
 #include "engine/table/updates.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
@@ -9,8 +10,8 @@ namespace {
 constexpr size_t kFragmentBytesPerCell = 64;
 
 // As a table has them: with no partition, and with windows in seconds.
-const int64_t* CellKeys(Scratch& scratch, GroupTable table, const Slice& slice) {
-  const KeyLayout layout = table.layout;
+template <typename Table>
+const int64_t* CellKeys(Scratch& scratch, KeyLayout layout, Table table, const Slice& slice) {
   const uint32_t width = layout.width() - layout.first_label();
   auto* keys = scratch.Take<int64_t>(size_t{slice.groups} * width);
   scratch->ForEach(slice.groups, [=] HEADCOUNT_KERNEL(size_t i) {
@@ -44,11 +45,11 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
   schema.window_seconds = query.window_seconds;
 
   absl::Status status;
-  grouped.ForEachRange(scratch, [&](Scratch& of_range, const Groups& groups) {
+  const auto hand_over = [&](Scratch& of_range, const auto& table, uint32_t groups, auto unite) {
     uint32_t done = 0;  // Groups handed over. A slice that is tried again goes on from there.
     const auto extract = [&](Scratch& own, const Slice& slice, bool /*is_settled*/) {
-      const Cell* cells = grouped.Unions(own, groups, slice, 0, {}, query.max_precision);
-      const int64_t* keys = CellKeys(own, groups.table, slice);
+      const Cell* cells = unite(own, slice);
+      const int64_t* keys = CellKeys(own, grouped.layout(), table, slice);
       while (status.ok() && done < slice.first_group + slice.groups) {
         own.CheckInterruption();
         const uint32_t at = done - slice.first_group;
@@ -64,9 +65,35 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
       }
       return status.ok();
     };
-    if (!IsVoid(of_range, grouped, groups)) ForEachSlice(of_range, 1, groups.count, false, extract);
+    ForEachSlice(of_range, 1, groups, false, extract);
+  };
+  const auto by_folding = [&](Scratch& of_range, const Groups& groups) {
+    if (IsVoid(of_range, grouped, groups)) return true;
+    hand_over(of_range, groups.table, groups.count, [&](Scratch& own, const Slice& slice) {
+      return grouped.Unions(own, groups, slice, 0, {}, query.max_precision);
+    });
     return status.ok();
-  });
+  };
+  const auto by_sorting = [&](const KeyRange& range) {
+    Scratch of_range = scratch.Nested();
+    const auto sorted = Catching([&]() -> absl::StatusOr<std::optional<SortedCells>> {
+      return SortedCells::Of(of_range, grouped.scan(), grouped.layout(), range);
+    });
+    if (absl::IsResourceExhausted(sorted.status()) || !OrThrow(sorted)) return false;
+    const SortedCells& cells = **sorted;
+    hand_over(of_range, cells, cells.groups(), [&](Scratch& own, const Slice& slice) {
+      return cells.Unions(own, slice, query.max_precision);
+    });
+    return true;
+  };
+
+  if (!grouped.are_cells() || grouped.layout().width() == 0) {
+    grouped.ForEachRange(scratch, by_folding);
+    return status;
+  }
+  for (const KeyRange& range : SortedCells::Ranges(scratch, grouped.scan(), grouped.layout())) {
+    if (status.ok() && !by_sorting(range)) grouped.ForEachRange(scratch, by_folding, range);
+  }
   return status;
 }
 

@@ -49,11 +49,9 @@ Timeline GroupedCells::LayOutSteps(Scratch& scratch, const Stepping& stepping) c
   return OrThrow(LayOut(stepping, range, data, windows));
 }
 
-void GroupedCells::ForEachRange(Scratch& scratch, GroupsVisitor visit) const {
+bool GroupedCells::are_cells() const {
   const Schema& schema = sides_.front()->sources.front().table->schema();
-  const bool are_cells =
-      by_.size() == schema.dimensions.size() && layout_.window_seconds == schema.window_seconds;
-  HEADCOUNT_BACKEND::ForEachRange(scratch, scan_, layout_, are_cells, visit);
+  return by_.size() == schema.dimensions.size() && layout_.window_seconds == schema.window_seconds;
 }
 
 const Cell* GroupedCells::Unions(Scratch& scratch, const Groups& groups, const Slice& slice,

@@ -29,11 +29,18 @@ class GroupedCells {
 
   const std::vector<Dimension>& by() const { return by_; }
 
+  const KeyLayout& layout() const { return layout_; }
+  const Scan& scan() const { return scan_; }
+  // Whether the groups are about as many as the cells.
+  bool are_cells() const;
+
   // The steps over the last side.
   Timeline LayOutSteps(Scratch& scratch, const Stepping& stepping) const;
 
   // In order of key, as many at a time as memory allows, until `visit` gives false.
-  void ForEachRange(Scratch& scratch, GroupsVisitor visit) const;
+  void ForEachRange(Scratch& scratch, GroupsVisitor visit, const KeyRange& whole = {}) const {
+    HEADCOUNT_BACKEND::ForEachRange(scratch, scan_, layout_, whole, are_cells(), visit);
+  }
 
   // The union of a side's cells, for each span and each group of the slice. Both ends of the spans
   // ascend. Without by_time, the only span is taken as all time.

@@ -12,66 +12,6 @@ constexpr size_t kLeastCapacity = 2;
 // In a slot: its group has no key of its own yet, but is that of | part (17) | cell (14) |.
 constexpr uint32_t kCellBit = 1U << 31;
 
-// One word of a key that none of the block's is below, or above.
-const Label& CornerWord(const KeyLayout& layout, const ScanEntry& entry, uint32_t word,
-                        bool is_high, Label& spare) {
-  const Box& box = entry.entry().box;
-  if (const uint32_t label = word - layout.first_label(); label < layout.labels) {
-    return (is_high ? box.most : box.least)[entry.source->view.by[label]];
-  }
-  const int64_t unit =
-      word < layout.first_label() ? layout.partition_seconds : layout.window_seconds;
-  return spare = FloorDivide(is_high ? box.last_window : box.first_window, unit);
-}
-
-bool CornerIsBefore(const KeyLayout& layout, const ScanEntry& entry, bool is_high,
-                    const HostKey& key) {
-  Label spare;
-  for (uint32_t word = 0; word < key.size(); ++word) {
-    const Label& own = CornerWord(layout, entry, word, is_high, spare);
-    if (own != key[word]) return own < key[word];
-  }
-  return false;
-}
-
-HostKey FetchKey(Scratch& scratch, const GroupTable& table, uint32_t group) {
-  std::vector<int64_t> words;
-  scratch.ReadInto(words, table.KeyOf(group), table.layout.width());
-  HostKey key;
-  for (uint32_t w = 0; w < words.size(); ++w) {
-    std::string text;
-    if (table.layout.text[w]) scratch.ReadInto(text, TextBytes(words[w]), TextLength(words[w]));
-    const bool is_null = words[w] == (table.layout.text[w] ? 0 : kNullInt);
-    key.push_back(is_null ? Label() : table.layout.text[w] ? Label(text) : Label(words[w]));
-  }
-  return key;
-}
-
-struct KeyBound {
-  bool is_given = false;
-  std::array<int64_t, kMaxGroupWords> words{};
-
-  HEADCOUNT_DEVICE bool IsAfter(const KeyLayout& layout, const int64_t* key) const {
-    for (uint32_t w = 0; w < layout.width(); ++w) {
-      if (const int order = CompareLabels(words[w], key[w], layout.text[w])) return order > 0;
-    }
-    return false;
-  }
-};
-
-KeyBound UploadBound(Scratch& scratch, const KeyLayout& layout, const std::optional<HostKey>& key) {
-  KeyBound bound{key.has_value()};
-  for (uint32_t w = 0; key && w < key->size(); ++w) {
-    const Label& label = (*key)[w];
-    bound.words[w] = label.index() == 0 && !layout.text[w] ? kNullInt : 0;
-    if (const auto* number = std::get_if<int64_t>(&label)) bound.words[w] = *number;
-    if (const auto* text = std::get_if<std::string>(&label)) {
-      bound.words[w] = TextWord(scratch.Copy(*text), text->size());
-    }
-  }
-  return bound;
-}
-
 HEADCOUNT_DEVICE void ReadClaimedKey(const Wave& wave, const KeyLayout& layout, uint32_t claim,
                                      int64_t* key) {
   CellReader(wave.parts[(claim - kCellBit) / kBlockCells])
@@ -79,7 +19,7 @@ HEADCOUNT_DEVICE void ReadClaimedKey(const Wave& wave, const KeyLayout& layout, 
 }
 
 // The first cell to come with a new key claims a slot. It gives up once `claims` passes `room`.
-void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, const KeyBound* bounds,
+void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter filter,
                 uint32_t* claims, uint32_t room) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     if (Everyone::LoadFresh(claims) > room) return;
@@ -94,10 +34,7 @@ void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, const KeyB
       const uint32_t cell = cursor.stretch().begin;
       if (!cursor.reader().ReadKey(layout, cell, key) && has_key) continue;
       has_key = true;
-      if (bounds != nullptr && ((bounds[0].is_given && bounds[0].IsAfter(layout, key)) ||
-                                (bounds[1].is_given && !bounds[1].IsAfter(layout, key)))) {
-        continue;
-      }
+      if (!filter.Passes(layout, key)) continue;
       const uint64_t hash = table.HashOf(key);
       const uint64_t own = hash << 32 | kCellBit | (cursor.part() * kBlockCells + cell);
       for (uint32_t probes = 1;; ++probes) {
@@ -181,14 +118,10 @@ Discovery Discover(Scratch& scratch, const Entries& entries, const KeyLayout& la
   scratch.Hold(dictionary);
   {
     Scratch temporary = scratch.Nested();
-    const KeyBound* bounds = nullptr;
-    if (range.least || range.end) {
-      bounds = temporary.Copy(std::array{UploadBound(temporary, layout, range.least),
-                                         UploadBound(temporary, layout, range.end)});
-    }
+    const KeyFilter filter(temporary, layout, range);
     Pass(temporary, entries, false).ForEachWave([&](Scratch& own, const Wave& wave) {
       const uint32_t room = capacity - count;
-      ClaimSlots(own, wave, table, bounds, own.Filled<uint32_t>(1, 0), room);
+      ClaimSlots(own, wave, table, filter, own.Filled<uint32_t>(1, 0), room);
       const uint32_t claims = SettleClaims(own, wave, table, keys, count, room);
       found.is_whole = claims <= room;
       if (!found.is_whole && !wants_sample) return false;
@@ -210,46 +143,15 @@ Discovery Discover(Scratch& scratch, const Entries& entries, const KeyLayout& la
   return found;
 }
 
-// Keys within the range at which blocks start, about so many cells apart.
-std::vector<HostKey> CutsByBlocks(const Entries& entries, const KeyLayout& layout,
-                                  const KeyRange& range, size_t cells_apart) {
-  std::vector<std::pair<HostKey, uint32_t>> corners;
-  for (const ScanEntry* entry : entries) {
-    if (entry->segment == nullptr) continue;
-    HostKey& key = corners.emplace_back(HostKey(), entry->part.cells).first;
-    Label spare;
-    for (uint32_t w = 0; w < layout.width(); ++w) {
-      key.push_back(CornerWord(layout, *entry, w, false, spare));
-    }
-  }
-  std::sort(corners.begin(), corners.end());
-  std::vector<HostKey> cuts;
-  size_t cells = 0;
-  for (const auto& [key, own] : corners) {
-    const bool is_inside = key > corners.front().first && (!range.least || key > *range.least);
-    if (cells + own > cells_apart && is_inside && (cuts.empty() || key > cuts.back())) {
-      cuts.push_back(key);
-      cells = 0;
-    }
-    cells += own;
-  }
-  return cuts;
-}
-
 }  // namespace
 
-bool KeyRange::Meets(const KeyLayout& layout, const ScanEntry& entry) const {
-  return (!least || !CornerIsBefore(layout, entry, true, *least)) &&
-         (!end || CornerIsBefore(layout, entry, false, *end));
-}
-
 KeyRange Groups::RangeOf(Scratch& scratch, uint32_t begin, uint32_t end) const {
-  return {begin == 0 ? range.least : FetchKey(scratch, table, begin),
-          end == count ? range.end : FetchKey(scratch, table, end)};
+  return {begin == 0 ? range.least : FetchKey(scratch, table.layout, table.KeyOf(begin)),
+          end == count ? range.end : FetchKey(scratch, table.layout, table.KeyOf(end))};
 }
 
-void ForEachRange(Scratch& parent, const Scan& scan, const KeyLayout& layout, bool are_cells,
-                  GroupsVisitor visit) {
+void ForEachRange(Scratch& parent, const Scan& scan, const KeyLayout& layout, const KeyRange& whole,
+                  bool are_cells, GroupsVisitor visit) {
   if (layout.width() == 0) {
     Scratch scratch = parent.Nested();
     return void(visit(scratch, {.count = 1}));
@@ -259,12 +161,11 @@ void ForEachRange(Scratch& parent, const Scan& scan, const KeyLayout& layout, bo
       std::clamp<size_t>(room / (80 + 24 * layout.width()), kLeastCapacity, 2 * Device::kHotCells);
   size_t hoped = are_cells ? most : kFirstCapacity;
   uint64_t first = 0;
-  std::vector<KeyRange> ranges(1);  // The next is the last.
+  std::vector<KeyRange> ranges = {whole};  // The next is the last.
   const auto split = [&](const std::vector<HostKey>& cuts) {
-    for (auto cut = cuts.rbegin(); cut != cuts.rend(); ++cut) {
-      KeyRange earlier{std::exchange(ranges.back().least, *cut), *cut};
-      ranges.push_back(std::move(earlier));
-    }
+    const std::vector<KeyRange> pieces = ranges.back().Split(cuts);
+    ranges.pop_back();
+    ranges.insert(ranges.end(), pieces.rbegin(), pieces.rend());
     return !cuts.empty();
   };
   while (!ranges.empty()) {
@@ -296,7 +197,7 @@ void ForEachRange(Scratch& parent, const Scan& scan, const KeyLayout& layout, bo
     } else if (capacity < most) {
       hoped *= 16;
     } else if (!split_by_blocks()) {
-      split({FetchKey(scratch, groups.table, groups.count / 2)});
+      split({FetchKey(scratch, layout, groups.table.KeyOf(groups.count / 2))});
     }
   }
 }

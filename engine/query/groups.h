@@ -2,7 +2,7 @@
 // one range of keys at a time.
 #pragma once
 
-#include "engine/query/scan.h"
+#include "engine/query/key_ranges.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 
@@ -41,18 +41,6 @@ struct GroupTable {
   }
 };
 
-// A group's key on the host.
-using HostKey = std::vector<Label>;
-
-// From `least` on, and before `end`. A missing end is open.
-struct KeyRange {
-  std::optional<HostKey> least;
-  std::optional<HostKey> end;
-
-  // Whether the block's bounds allow a key within it.
-  bool Meets(const KeyLayout& layout, const ScanEntry& entry) const;
-};
-
 // The groups of one range, in order of key.
 struct Groups {
   GroupTable table;
@@ -66,9 +54,10 @@ struct Groups {
 
 using GroupsVisitor = absl::FunctionRef<bool(Scratch&, const Groups&)>;
 
-// Goes through the ranges in order, until `visit` gives false. With no key words there is one
-// group, even with no cells. `are_cells` says that the groups are about as many as the cells.
-void ForEachRange(Scratch& scratch, const Scan& scan, const KeyLayout& layout, bool are_cells,
-                  GroupsVisitor visit);
+// Goes through the pieces of `whole` in order, until `visit` gives false. With no key words there
+// is one group, even with no cells. `are_cells` says that the groups are about as many as the
+// cells.
+void ForEachRange(Scratch& scratch, const Scan& scan, const KeyLayout& layout,
+                  const KeyRange& whole, bool are_cells, GroupsVisitor visit);
 
 }  // namespace headcount::HEADCOUNT_BACKEND

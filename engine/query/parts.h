@@ -83,6 +83,12 @@ class CellReader {
     return {sketch, block_.TotalsOf(stretch, sketch)};
   }
 
+  HEADCOUNT_DEVICE void PrefetchCell(uint32_t cell) const {
+    if (part_.is_block) return;
+    Prefetch(&HotCell(cell));
+    Prefetch(&HotCell(cell).totals.max);
+  }
+
   // Whether the cell exists, is selected and is not hidden.
   HEADCOUNT_DEVICE bool Counts(uint32_t cell) const {
     const auto word = [&](uint32_t w) {

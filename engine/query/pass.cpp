@@ -11,11 +11,8 @@ namespace {
 // So that a part and a cell can be named in 31 bits.
 constexpr size_t kMaxWaveParts = size_t{1} << 16;
 
-// The most to hold at once, which the cache cannot evict meanwhile, and the most to read at once.
+// The most to hold at once, which the cache cannot evict meanwhile.
 size_t HeldBytes(const Scratch& scratch) { return scratch.budget().limit() / 8; }
-size_t ReadBytes(const Scratch& scratch) {
-  return std::min<size_t>(scratch.budget().limit() / 32, size_t{128} << 20);
-}
 
 }  // namespace
 

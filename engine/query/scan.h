@@ -59,6 +59,11 @@ class Pass {
  public:
   Pass(Scratch& scratch, const Entries& entries, bool with_payload);
 
+  // The most to read at once.
+  static size_t ReadBytes(const Scratch& scratch) {
+    return std::min<size_t>(scratch.budget().limit() / 32, size_t{128} << 20);
+  }
+
   // Whether all are in memory until `scratch` ends. Otherwise each ForEachWave reads them anew.
   bool stays() const { return later_.empty(); }
   // Stops when `visit` gives false.

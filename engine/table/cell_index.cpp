@@ -11,6 +11,9 @@ constexpr uint32_t kPending = 1U << 31;
 void Enter(Scratch& scratch, CellsView view, uint32_t first) {
   scratch->ForEach(view.count - first, [=] HEADCOUNT_KERNEL(size_t i) {
     const uint32_t cell = first + i;
+    if (kLookAhead > 0 && cell + kLookAhead < view.count) {
+      Prefetch(view.slots + (view.HashOf(view.KeyOf(cell + kLookAhead)) & view.slot_mask));
+    }
     uint32_t slot = view.HashOf(view.KeyOf(cell));
     const uint32_t entry = (slot & ~view.slot_mask) | cell;
     while (Everyone::CompareSwap(view.slots + (slot & view.slot_mask), kNoCell, entry) != kNoCell) {
@@ -39,47 +42,51 @@ FreshKeys CellIndex::Resolve(Scratch& scratch, const int64_t* keys, const uint8_
   const CellsView index = view();
   const uint32_t width = key_words_;
   // Rows with the same fresh key meet in a table of row numbers, where the first to come stays.
+  // As in the index, the spare bits of each hold some of its hash.
   Scratch temporary = scratch.Nested();
   const uint32_t claim_mask = SlotsFor(rows) - 1;
   auto* claims = temporary.Filled<uint32_t>(claim_mask + 1, 0xff);
-  auto* fresh_count = temporary.Filled<uint32_t>(1, 0);
-  auto* fresh_numbers = temporary.Take<uint32_t>(rows);
-  auto* fresh_rows = scratch.Take<uint32_t>(rows);
+  auto* hashes = temporary.Take<uint32_t>(rows);
+  auto* places = temporary.Take<uint32_t>(rows + 1);  // Among the fresh keys.
+  scratch->ForEach(
+      rows, [=] HEADCOUNT_KERNEL(size_t row) { hashes[row] = index.HashOf(keys + row * width); });
 
   scratch->ForEach(rows, [=] HEADCOUNT_KERNEL(size_t row) {
     if (kLookAhead > 0 && row + 2 * kLookAhead < rows && index.count > 4096) {
-      Prefetch(index.slots +
-               (index.HashOf(keys + (row + 2 * kLookAhead) * width) & index.slot_mask));
-      const uint32_t hash = index.HashOf(keys + (row + kLookAhead) * width);
+      Prefetch(index.slots + (hashes[row + 2 * kLookAhead] & index.slot_mask));
+      const uint32_t hash = hashes[row + kLookAhead];
       uint32_t soon = hash;
-      Prefetch(index.KeyOf(std::min(index.Candidate(hash, soon), index.count)));
+      const uint32_t cell = index.Candidate(hash, soon);
+      cell == kNoCell ? Prefetch(claims + (hash & claim_mask)) : Prefetch(index.KeyOf(cell));
     }
     numbers[row] = kNoCell;
+    places[row] = 0;
     if (skip != nullptr && skip[row] != 0) return;
     const int64_t* key = keys + row * width;
-    numbers[row] = index.Find(key);
-    for (uint32_t slot = index.HashOf(key); numbers[row] == kNoCell; ++slot) {
+    numbers[row] = index.Find(key, hashes[row]);
+    for (uint32_t slot = hashes[row]; numbers[row] == kNoCell; ++slot) {
       uint32_t* claim = claims + (slot & claim_mask);
+      const uint32_t tag = hashes[row] & ~claim_mask;
       uint32_t first = Everyone::Load(claim);
-      if (first == kNoCell) first = Everyone::CompareSwap<uint32_t>(claim, kNoCell, row);
-      if (first == kNoCell) {
-        first = row;
-        const uint32_t place = Everyone::Add(fresh_count, 1U);
-        fresh_rows[place] = row;
-        fresh_numbers[row] = index.count + place;
+      if (first == kNoCell) first = Everyone::CompareSwap<uint32_t>(claim, kNoCell, tag | row);
+      first = first == kNoCell ? row : first ^ tag;
+      if (first == row) places[row] = 1;
+      if (first <= claim_mask && SameWords(keys + size_t{first} * width, key, width)) {
+        numbers[row] = kPending | first;
       }
-      if (SameWords(keys + size_t{first} * width, key, width)) numbers[row] = kPending | first;
     }
   });
 
-  const uint32_t fresh = scratch.Read(fresh_count);
+  const uint32_t fresh = scratch.Scan(places, rows);
   if (uint64_t{count_} + fresh > kMaxCells) {
     throw Refusal{absl::ResourceExhaustedError("a hot table holds at most 2^30 cells")};
   }
+  auto* fresh_rows = scratch.Take<uint32_t>(fresh);
   scratch->ForEach(fresh > 0 || skip != nullptr ? rows : 0, [=] HEADCOUNT_KERNEL(size_t row) {
     const uint32_t number = numbers[row];
     if (number < kPending) return;
-    numbers[row] = number == kNoCell ? index.count + fresh : fresh_numbers[number - kPending];
+    if (number == (kPending | row)) fresh_rows[places[row]] = row;
+    numbers[row] = index.count + (number == kNoCell ? fresh : places[number - kPending]);
   });
   return {fresh, keys, fresh_rows};
 }

@@ -36,9 +36,9 @@ struct CellsView {
     }
   }
 
-  HEADCOUNT_DEVICE uint32_t Find(const int64_t* key) const {
+  HEADCOUNT_DEVICE uint32_t Find(const int64_t* key) const { return Find(key, HashOf(key)); }
+  HEADCOUNT_DEVICE uint32_t Find(const int64_t* key, uint32_t hash) const {
     if (count == 0) return kNoCell;
-    const uint32_t hash = HashOf(key);
     for (uint32_t slot = hash;;) {
       const uint32_t cell = Candidate(hash, slot);
       if (cell == kNoCell || SameWords(KeyOf(cell), key, key_words)) return cell;

@@ -152,6 +152,9 @@ Fragment PackCells(Scratch& parent, const Schema& schema, CellList list, size_t 
   Register* registers = scratch.Target(fragment.registers, sizes.of[kRegisterPayload]);
 
   scratch->ForEach(list.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    if (kLookAhead > 0 && i + kLookAhead < list.count) {
+      Prefetch(list.cells[i + kLookAhead].sketch.data);
+    }
     const int64_t* key = list.keys + size_t{list.key_rows[i]} * columns.key_words;
     for (uint32_t word = 0; word < columns.key_words; ++word) columns.key(i, word) = key[word];
     Cell cell = list.cells[i];

@@ -179,7 +179,7 @@ absl::StatusOr<bool> Adopt(Catalog& catalog, std::vector<OldStore> stores, bool 
     return adoption.Finish(allow_missing);
   };
   absl::StatusOr<bool> has_adopted = adopt();
-  catalog.files()->Sweep();
+  catalog.Sweep();
   return has_adopted;
 }
 

@@ -49,20 +49,16 @@ absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(Engine& engine, const Clo
   if (directory == nullptr) return catalog;
   const std::shared_ptr<Directory> shared = std::move(directory);
   HEADCOUNT_ASSIGN(catalog->files_, SegmentFiles::Open(shared));
-  internal::Membership membership;
-  HeldFiles held;
-  const auto replay = [&](Entry entry) -> absl::Status {
-    HEADCOUNT_ASSIGN(const internal::Record record, catalog->Replay(std::move(entry), held));
-    if (record.has_membership()) membership = record.membership();
-    // Only release 0.1.0 wrote it, so the snapshot that ends a migration is still to come.
-    if (record.has_change_number()) catalog->NoteRemovals();
-    return absl::OkStatus();
-  };
-  const auto accept = [&](uint64_t store) { return CheckIsWhole(membership, store); };
+  Replayed replayed;
+  const auto replay = [&](Entry entry) { return catalog->Replay(std::move(entry), replayed); };
+  const auto accept = [&](uint64_t store) { return CheckIsWhole(replayed.membership, store); };
   HEADCOUNT_ASSIGN(catalog->log_, Log::Open(shared, {replay, accept}));
-  catalog->log_->Hold(held);
+  catalog->log_->Hold(replayed.held);
   catalog->store_ = catalog->log_->inventory().store;
-  if (catalog->log_->inventory().format < kStoreFormat) catalog->NoteRemovals();
+  // The snapshot that ends a migration is still to come.
+  if (replayed.change_number || catalog->log_->inventory().format < kStoreFormat) {
+    catalog->NoteRemovals();
+  }
   return catalog;
 }
 
@@ -71,22 +67,23 @@ absl::StatusOr<Catalog::Inspected> Catalog::Inspect(Engine& engine, const Clock&
   Inspected found{std::unique_ptr<Catalog>(new Catalog(engine, clock))};
   const std::shared_ptr<Directory> shared = std::move(directory);
   HEADCOUNT_ASSIGN(found.catalog->files_, SegmentFiles::Open(shared));
-  HeldFiles held;
-  const auto replay = [&](Entry entry) -> absl::Status {
-    HEADCOUNT_ASSIGN(const internal::Record record, found.catalog->Replay(std::move(entry), held));
-    if (record.has_membership()) found.membership = record.membership();
-    if (record.has_change_number()) found.change_number = record.change_number();
-    return absl::OkStatus();
+  Replayed replayed;
+  const auto replay = [&](Entry entry) {
+    return found.catalog->Replay(std::move(entry), replayed);
   };
   const auto accept = [](uint64_t /*store*/) { return absl::OkStatus(); };
   HEADCOUNT_ASSIGN(found.inventory, ReadStore(*shared, {replay, accept}));
   found.catalog->store_ = found.inventory.store;
+  found.membership = replayed.membership;
+  found.change_number = replayed.change_number.value_or(0);
   return found;
 }
 
-absl::StatusOr<internal::Record> Catalog::Replay(Entry entry, HeldFiles& held) {
+absl::Status Catalog::Replay(Entry entry, Replayed& replayed) {
   internal::Record record;
   if (!record.ParseFromString(entry.record)) return absl::DataLossError("a record is unreadable");
+  if (record.has_membership()) replayed.membership = record.membership();
+  if (record.has_change_number()) replayed.change_number = record.change_number();
   Cargo cargo{std::move(entry.fragments)};
   const auto apply = [&]() -> absl::Status {
     for (const internal::StoredSegment& stored : record.segments()) {
@@ -96,7 +93,7 @@ absl::StatusOr<internal::Record> Catalog::Replay(Entry entry, HeldFiles& held) {
       }
       const auto open = [&]() -> absl::StatusOr<std::shared_ptr<const Segment>> {
         HEADCOUNT_ASSIGN(const auto file, files_->Find(stored.file()));
-        held.push_back(file);
+        replayed.held.push_back(file);
         return cargo.table->OpenSegment({file, stored.offset(), stored.bytes(), stored.checksum()});
       };
       const auto segment = open();
@@ -107,9 +104,13 @@ absl::StatusOr<internal::Record> Catalog::Replay(Entry entry, HeldFiles& held) {
     return Apply(record, cargo, true, nullptr);
   };
   const absl::Status status = apply();
-  if (absl::IsNotFound(status)) return absl::DataLossError("a record names no counter");
-  HEADCOUNT_TRY(status);
-  return record;
+  return absl::IsNotFound(status) ? absl::DataLossError("a record names no counter") : status;
+}
+
+void Catalog::Sweep() {
+  if (log_ == nullptr) return;
+  log_->Sweep();
+  files_->Sweep();
 }
 
 absl::StatusOr<std::shared_ptr<Counter>> Catalog::Find(std::string_view name,

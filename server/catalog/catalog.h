@@ -95,6 +95,8 @@ class Catalog {
   // Whether, since the last call, something has become garbage that only a snapshot can free.
   void NoteRemovals() { has_removals_ = true; }
   bool TakeRemovals() { return has_removals_.exchange(false); }
+  // Removes the files that nothing needs any more.
+  void Sweep();
 
  private:
   Catalog(Engine& engine, const Clock& clock) : engine_(engine), clock_(clock) {}
@@ -105,8 +107,13 @@ class Catalog {
   // totals and cannot be refused. A new record appends such cells to `changes`.
   absl::Status Apply(const internal::Record& record, const Cargo& cargo, bool is_replay,
                      std::vector<Fragment>* changes);
-  // Opens the segments that the entry names, and adds their files to `held`.
-  absl::StatusOr<internal::Record> Replay(Entry entry, HeldFiles& held);
+  // What a store's records say beside its counters.
+  struct Replayed {
+    HeldFiles held;  // Those of the segments.
+    internal::Membership membership;
+    std::optional<uint64_t> change_number;  // Only release 0.1.0 wrote it.
+  };
+  absl::Status Replay(Entry entry, Replayed& replayed);
   // One that the record creates is not yet known to others.
   absl::StatusOr<std::shared_ptr<Counter>> CounterOf(const internal::Record& record,
                                                      std::shared_ptr<Table> table = nullptr) const;

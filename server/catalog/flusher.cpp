@@ -134,7 +134,7 @@ absl::Status Flusher::Snapshot(const Interrupted& interrupted) {
     const std::lock_guard lock(mutex_);
     HEADCOUNT_TRY(TakeTimedSnapshot(interrupted));
   }
-  catalog_.files()->Sweep();
+  catalog_.Sweep();
   return absl::OkStatus();
 }
 
@@ -164,12 +164,12 @@ void Flusher::TickOnDisk(const Counters& counters, const Interrupted& interrupte
     // What was dropped goes first, since a rewrite needs room.
     log.ReleaseReserve();
     TakeTimedSnapshot(interrupted).IgnoreError();
-    catalog_.files()->Sweep();
+    catalog_.Sweep();
     for (const auto& counter : counters) {
       compactor_.Compact(counter, Compactor::Goal::kPurge, interrupted).IgnoreError();
     }
     if (catalog_.TakeRemovals()) TakeTimedSnapshot(interrupted).IgnoreError();
-    catalog_.files()->Sweep();
+    catalog_.Sweep();
     if (log.problem().ok()) catalog_.EndFreeingRoom();
   } else if (catalog_.clock().Monotonic() >= retry_from_) {
     if (!problem_.ok()) log.ReleaseReserve();

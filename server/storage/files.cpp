@@ -81,6 +81,10 @@ class PosixFile : public File {
     const size_t begin = -offset % kPageBytes;
     const size_t end = bytes.size() - (offset + bytes.size()) % kPageBytes;
     HEADCOUNT_TRY(WriteTo(descriptor_, offset, bytes.first(begin)));
+    if (reinterpret_cast<uintptr_t>(bytes.data() + begin) % kPageBytes == 0) {
+      HEADCOUNT_TRY(WriteTo(direct_, offset + begin, bytes.subspan(begin, end - begin)));
+      return WriteTo(descriptor_, offset + end, bytes.subspan(end));
+    }
     if (aligned_ == nullptr) aligned_ = std::make_unique_for_overwrite<Piece[]>(2);
     const auto stage = [&](size_t at) {
       char* piece = aligned_[(at - begin) / kPieceBytes % 2].bytes;

@@ -198,7 +198,7 @@ absl::Status Log::WriteSnapshot(uint64_t number, std::span<const std::string> re
   const absl::Status status = write();
   bytes_written_ += length;
 
-  std::unique_lock removal(removal_mutex_);
+  const std::lock_guard removal(removal_mutex_);
   if (status.ok()) {
     const std::lock_guard lock(mutex_);
     inventory_.snapshot = number;
@@ -206,12 +206,16 @@ absl::Status Log::WriteSnapshot(uint64_t number, std::span<const std::string> re
     held_.erase(held_.begin(), held_.find(number));
     std::erase_if(inventory_.log_bytes, [&](const auto& log) { return log.first < number; });
   }
-  const auto removed = RemoveObsolete(*directory_, inventory().snapshot);
-  const bool are_unread = backups_ == 0;
-  removal.unlock();
-  for (size_t i = 0; are_unread && removed.ok() && i < removed->size(); ++i)
-    (*removed)[i]->Discard();
+  auto removed = RemoveObsolete(*directory_, inventory().snapshot);
+  if (removed.ok() && backups_ == 0) std::ranges::move(*removed, std::back_inserter(removed_));
   return status.ok() ? removed.status() : status;
+}
+
+void Log::Sweep() {
+  std::unique_lock removal(removal_mutex_);
+  const std::vector<std::unique_ptr<File>> removed = std::exchange(removed_, {});
+  removal.unlock();
+  for (const auto& file : removed) file->Discard();
 }
 
 absl::Status Log::Backup(const ChunkSink& take) {

@@ -46,6 +46,9 @@ class Log {
   absl::Status WriteSnapshot(uint64_t number, std::span<const std::string> records,
                              const HeldFiles& files);
 
+  // Frees the blocks of the files that snapshots have replaced, which takes a while.
+  void Sweep();
+
   // Room on the disk that nothing else can take, so that a full one can still be freed.
   void KeepReserve(uint64_t bytes) { directory_->Reserve(bytes); }
   void ReleaseReserve() { directory_->Reserve(0); }
@@ -93,7 +96,8 @@ class Log {
   absl::Status problem_;
   bool is_closing_ = false;
 
-  std::mutex removal_mutex_;  // Keeps files in place while a backup opens them.
+  std::mutex removal_mutex_;                    // Keeps files in place while a backup opens them.
+  std::vector<std::unique_ptr<File>> removed_;  // Under that mutex. They have no names any more.
   std::atomic<int> backups_ = 0;
   std::atomic<uint64_t> bytes_written_ = 0;
   std::thread writer_;

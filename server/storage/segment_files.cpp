@@ -88,53 +88,68 @@ absl::Status SegmentBatch::Start(Output& output) {
   return absl::OkStatus();
 }
 
-absl::Status SegmentBatch::WriteOut(Output& output, size_t bytes) {
-  HEADCOUNT_TRY(output.file->Write(output.stored->size, {output.unwritten.data(), bytes}));
-  output.unwritten.erase(output.unwritten.begin(),
-                         output.unwritten.begin() + static_cast<ptrdiff_t>(bytes));
-  files_.bytes_written_ += bytes;
+absl::Status SegmentBatch::Write(Output& output, std::span<const char> bytes) {
+  HEADCOUNT_TRY(output.file->Write(output.stored->size, bytes));
+  files_.bytes_written_ += bytes.size();
   const std::lock_guard lock(files_.mutex_);
-  files_.known_[output.stored->number].size = output.stored->size += bytes;
+  files_.known_[output.stored->number].size = output.stored->size += bytes.size();
   return absl::OkStatus();
 }
 
-absl::Status SegmentBatch::End(Output& output) {
-  absl::Status status = WriteOut(output, output.unwritten.size());
+absl::Status SegmentBatch::AwaitWriting() {
+  return writing_.valid() ? writing_.get() : absl::OkStatus();
+}
+
+absl::Status SegmentBatch::End(Output& output, Array<char>& rest) {
+  absl::Status status = Write(output, rest);
   if (status.ok()) status = output.file->Sync();
   output = {};
+  rest.clear();
   return status;
 }
 
 absl::Status SegmentBatch::Append(std::span<const char> bytes) {
-  Put(own_.unwritten, bytes.data(), bytes.size());
-  if (own_.file == nullptr && own_.unwritten.size() >= kLeastOwnBytes) {
-    own_.unwritten.reserve(2 * kWriteBytes);
+  Put(own_bytes_, bytes.data(), bytes.size());
+  if (own_.file == nullptr && own_bytes_.size() >= kLeastOwnBytes) {
+    own_bytes_.reserve(2 * kWriteBytes);
     HEADCOUNT_TRY(Start(own_));
   }
-  if (own_.unwritten.size() < kWriteBytes) return absl::OkStatus();
-  HEADCOUNT_TRY(WriteOut(own_, kWriteBytes));
-  // So that the log's syncs never queue behind much of it.
-  return own_.stored->size % (4 * kWriteBytes) == 0 ? own_.file->Sync() : absl::OkStatus();
+  if (own_bytes_.size() < kWriteBytes) return absl::OkStatus();
+  HEADCOUNT_TRY(AwaitWriting());
+  Array<char> full = std::exchange(own_bytes_, {});
+  own_bytes_.reserve(2 * kWriteBytes);
+  Put(own_bytes_, full.data() + kWriteBytes, full.size() - kWriteBytes);
+  writing_ = std::async(std::launch::async, [this, full = std::move(full)] {
+    HEADCOUNT_TRY(Write(own_, {full.data(), kWriteBytes}));
+    // So that the log's syncs never queue behind much of it.
+    return own_.stored->size % (4 * kWriteBytes) == 0 ? own_.file->Sync() : absl::OkStatus();
+  });
+  return absl::OkStatus();
 }
 
 absl::StatusOr<SegmentPlace> SegmentBatch::Cut() {
   if (own_.file != nullptr) {
     SegmentPlace place{own_.stored};
-    HEADCOUNT_TRY(End(own_));
+    HEADCOUNT_TRY(AwaitWriting());
+    HEADCOUNT_TRY(End(own_, own_bytes_));
     return place;
   }
   if (shared_.file == nullptr) HEADCOUNT_TRY(Start(shared_));
-  SegmentPlace place{shared_.stored, shared_.unwritten.size()};
-  Put(shared_.unwritten, own_.unwritten.data(), own_.unwritten.size());
-  own_.unwritten.clear();
-  if (shared_.unwritten.size() >= kSharedFileBytes) problem_.Update(End(shared_));
+  SegmentPlace place{shared_.stored, shared_bytes_.size()};
+  Put(shared_bytes_, own_bytes_.data(), own_bytes_.size());
+  own_bytes_.clear();
+  if (shared_bytes_.size() >= kSharedFileBytes) problem_.Update(End(shared_, shared_bytes_));
   return place;
 }
 
-void SegmentBatch::Abandon() { own_ = {}; }
+void SegmentBatch::Abandon() {
+  AwaitWriting().IgnoreError();
+  own_ = {};
+  own_bytes_.clear();
+}
 
 absl::Status SegmentBatch::Finish() {
-  if (shared_.file != nullptr) problem_.Update(End(shared_));
+  if (shared_.file != nullptr) problem_.Update(End(shared_, shared_bytes_));
   HEADCOUNT_TRY(problem_);
   return has_files_ ? files_.directory_->Sync() : absl::OkStatus();
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <future>
 #include <map>
 #include <mutex>
 
@@ -79,16 +80,19 @@ class SegmentBatch : public SegmentSink {
   struct Output {
     std::shared_ptr<StoredFile> stored;
     std::unique_ptr<File> file;
-    Array<char> unwritten;
   };
 
   absl::Status Start(Output& output);
-  absl::Status WriteOut(Output& output, size_t bytes);
-  absl::Status End(Output& output);
+  absl::Status Write(Output& output, std::span<const char> bytes);
+  absl::Status AwaitWriting();
+  absl::Status End(Output& output, Array<char>& rest);
 
   SegmentFiles& files_;
   Output own_;  // Has no file while its segment is small.
   Output shared_;
+  Array<char> own_bytes_;  // Not yet written, as are the next.
+  Array<char> shared_bytes_;
+  std::future<absl::Status> writing_;  // To own_, while more is appended.
   bool has_files_ = false;
   absl::Status problem_;  // With a shared file, whose segments are then lost.
 };

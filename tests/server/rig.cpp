@@ -49,7 +49,7 @@ void Rig::Wait(std::chrono::seconds time) {
 void Rig::Maintain() {
   flusher_.Tick(nullptr);
   compactor_.Tick(nullptr);
-  if (catalog_->files() != nullptr) catalog_->files()->Sweep();
+  catalog_->Sweep();
 }
 
 absl::Status Rig::Compact(const std::string& counter) {
