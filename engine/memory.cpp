@@ -1,5 +1,5 @@
-// Large blocks are mapped, so that freeing them really returns them and they can use huge pages. A
-// few are kept for reuse, since every batch needs the same scratch and fresh pages are slow.
+// Large blocks are mapped, so that freeing them really returns them and they can use huge pages.
+// Some are kept, joined and cut anew, since every batch needs scratch and fresh pages are slow.
 #include "engine/memory.h"
 
 #include <sys/mman.h>
@@ -10,9 +10,9 @@
 #include <deque>
 #include <mutex>
 #include <span>
+#include <vector>
 
 #include "engine/budget.h"
-#include "engine/sketch/portable.h"
 
 namespace headcount {
 namespace {
@@ -22,27 +22,50 @@ constexpr size_t kMapFrom = SIZE_MAX;  // The sanitizer guards only what malloc 
 #else
 constexpr size_t kMapFrom = size_t{128} << 10;
 #endif
+constexpr size_t kGrain = size_t{64} << 10;  // Whole pages.
 std::atomic<size_t> most_kept = size_t{32} << 20;
 
-// Four sizes per doubling, so that similar requests meet. Pages never touched cost nothing.
-size_t MappedBytes(size_t bytes) {
-  const size_t step = size_t{1} << (BitWidth(bytes) - 3);
-  return (bytes + step - 1) / step * step;
-}
+size_t MappedBytes(size_t bytes) { return (bytes + kGrain - 1) / kGrain * kGrain; }
 
 std::mutex kept_mutex;
-std::deque<std::span<char>> kept;  // Oldest first.
+std::deque<std::span<char>> kept;  // Oldest first. None is next to another.
 size_t kept_bytes = 0;
 
+// From the smallest that is large enough.
 void* TakeKept(size_t bytes) {
   const std::lock_guard lock(kept_mutex);
-  const auto block = std::find_if(kept.rbegin(), kept.rend(),
-                                  [&](std::span<char> b) { return b.size() == bytes; });
-  if (block == kept.rend()) return nullptr;
+  const auto block =
+      std::ranges::min_element(kept, {}, [&](std::span<char> b) { return b.size() - bytes; });
+  if (block == kept.end() || block->size() < bytes) return nullptr;
   void* memory = block->data();
-  kept.erase(std::next(block).base());
+  *block = block->subspan(bytes);
+  if (block->empty()) kept.erase(block);
   kept_bytes -= bytes;
   return memory;
+}
+
+// Gives what there is no room for.
+std::vector<std::span<char>> Keep(std::span<char> block) {
+  const std::lock_guard lock(kept_mutex);
+  kept_bytes += block.size();
+  std::erase_if(kept, [&](std::span<char> other) {
+    if (other.data() + other.size() != block.data() &&
+        block.data() + block.size() != other.data()) {
+      return false;
+    }
+    block = {std::min(other.data(), block.data()), other.size() + block.size()};
+    return true;
+  });
+  kept.push_back(block);
+  std::vector<std::span<char>> surplus;
+  for (const size_t most = most_kept / kGrain * kGrain; kept_bytes > most;) {
+    std::span<char>& oldest = kept.front();
+    surplus.push_back(oldest.last(std::min(oldest.size(), kept_bytes - most)));
+    kept_bytes -= surplus.back().size();
+    oldest = oldest.first(oldest.size() - surplus.back().size());
+    if (oldest.empty()) kept.pop_front();
+  }
+  return surplus;
 }
 
 void* Map(size_t bytes) {
@@ -65,16 +88,8 @@ void KeepOnHost(size_t bytes) { most_kept = bytes; }
 
 void FreeOnHost(void* memory, size_t bytes) {
   if (bytes < kMapFrom) return std::free(memory);
-  bytes = MappedBytes(bytes);
-  if (bytes > most_kept / 4 * 3) {
-    munmap(memory, bytes);
-    return;
-  }
-  const std::lock_guard lock(kept_mutex);
-  kept.emplace_back(static_cast<char*>(memory), bytes);
-  for (kept_bytes += bytes; kept_bytes > most_kept; kept.pop_front()) {
-    munmap(kept.front().data(), kept.front().size());
-    kept_bytes -= kept.front().size();
+  for (const std::span<char> surplus : Keep({static_cast<char*>(memory), MappedBytes(bytes)})) {
+    munmap(surplus.data(), surplus.size());
   }
 }
 

@@ -99,6 +99,7 @@ Permutation SortRows(Scratch& scratch, Words rows, uint32_t count) {
 RunStarts EqualRows(Scratch& scratch, Words rows, Permutation order, uint32_t count) {
   auto* is_last = scratch.Take<uint32_t>(count + 1);
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
+    if (kLookAhead > 0 && i + kLookAhead < count) Prefetch(rows[order[i + kLookAhead]]);
     is_last[i] =
         i + 1 == count || !SameWords(rows[order[i]], rows[order[i + 1]], rows.used) ? 1 : 0;
   });

@@ -15,6 +15,9 @@ const int64_t* CellKeys(Scratch& scratch, KeyLayout layout, Table table, const S
   const uint32_t width = layout.width() - layout.first_label();
   auto* keys = scratch.Take<int64_t>(size_t{slice.groups} * width);
   scratch->ForEach(slice.groups, [=] HEADCOUNT_KERNEL(size_t i) {
+    if (kLookAhead > 0 && i + kLookAhead < slice.groups) {
+      Prefetch(table.KeyOf(slice.first_group + i + kLookAhead));
+    }
     const int64_t* key = table.KeyOf(slice.first_group + i) + layout.first_label();
     for (uint32_t w = 0; w < width; ++w) {
       keys[i * width + w] = w < layout.labels ? key[w] : key[w] * layout.window_seconds;
@@ -45,7 +48,8 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
   schema.window_seconds = query.window_seconds;
 
   absl::Status status;
-  const auto hand_over = [&](Scratch& of_range, const auto& table, uint32_t groups, auto unite) {
+  const auto hand_over = [&](Scratch& of_range, const auto& table, uint32_t groups,
+                             size_t row_limit, auto unite) {
     uint32_t done = 0;  // Groups handed over. A slice that is tried again goes on from there.
     const auto extract = [&](Scratch& own, const Slice& slice, bool /*is_settled*/) {
       const Cell* cells = unite(own, slice);
@@ -65,13 +69,14 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
       }
       return status.ok();
     };
-    ForEachSlice(of_range, 1, groups, false, extract);
+    ForEachSlice(of_range, 1, groups, false, extract, row_limit);
   };
   const auto by_folding = [&](Scratch& of_range, const Groups& groups) {
     if (IsVoid(of_range, grouped, groups)) return true;
-    hand_over(of_range, groups.table, groups.count, [&](Scratch& own, const Slice& slice) {
-      return grouped.Unions(own, groups, slice, 0, {}, query.max_precision);
-    });
+    hand_over(of_range, groups.table, groups.count, SIZE_MAX,
+              [&](Scratch& own, const Slice& slice) {
+                return grouped.Unions(own, groups, slice, 0, {}, query.max_precision);
+              });
     return status.ok();
   };
   const auto by_sorting = [&](const KeyRange& range) {
@@ -81,9 +86,11 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
     });
     if (absl::IsResourceExhausted(sorted.status()) || !OrThrow(sorted)) return false;
     const SortedCells& cells = **sorted;
-    hand_over(of_range, cells, cells.groups(), [&](Scratch& own, const Slice& slice) {
-      return cells.Unions(own, slice, query.max_precision);
-    });
+    // These slices need no scan each, so they can be small enough for the processor's cache.
+    hand_over(of_range, cells, cells.groups(), Device::kApplyRows,
+              [&](Scratch& own, const Slice& slice) {
+                return cells.Unions(own, slice, query.max_precision);
+              });
     return true;
   };
 

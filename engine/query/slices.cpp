@@ -37,10 +37,11 @@ bool VisitInHalves(const Scratch& scratch, const Slice& slice, bool is_settled,
 }  // namespace
 
 void ForEachSlice(const Scratch& scratch, size_t steps, uint32_t groups, bool gradual,
-                  SliceVisitor visit) {
+                  SliceVisitor visit, size_t row_limit) {
   // One query leaves room for others, and for flushes.
-  const uint32_t most_rows = std::clamp<size_t>(scratch.budget().limit() / 8 / kBytesPerRow,
-                                                kFirstSliceRows, kMaxSliceRows);
+  const uint32_t most_rows =
+      std::clamp<size_t>(std::min(scratch.budget().limit() / 8 / kBytesPerRow, row_limit),
+                         kFirstSliceRows, kMaxSliceRows);
   uint32_t rows = gradual ? kFirstSliceRows : most_rows;
   for (Slice slice{}; slice.first_step < steps && groups > 0; slice.first_step += slice.steps) {
     slice.steps =

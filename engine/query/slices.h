@@ -24,6 +24,6 @@ struct Slice {
 // the first slices are small.
 using SliceVisitor = absl::FunctionRef<bool(Scratch&, const Slice&, bool is_settled)>;
 void ForEachSlice(const Scratch& scratch, size_t steps, uint32_t groups, bool gradual,
-                  SliceVisitor visit);
+                  SliceVisitor visit, size_t row_limit = SIZE_MAX);
 
 }  // namespace headcount::HEADCOUNT_BACKEND

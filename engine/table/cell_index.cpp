@@ -95,16 +95,18 @@ size_t CellIndex::BytesToAdd(uint32_t fresh) const {
   const size_t count = size_t{count_} + fresh;
   const size_t capacity = cells_.bytes() / sizeof(Cell);
   return (count - std::min(count, capacity)) * bytes_per_cell() +
-         (SlotsFor(count) * sizeof(uint32_t) - slots_.bytes());
+         (std::max(SlotsFor(count) * sizeof(uint32_t), slots_.bytes()) - slots_.bytes());
 }
 
 void CellIndex::Reserve(Scratch& scratch, uint32_t fresh, size_t spare_bytes) {
   const size_t count = size_t{count_} + fresh;
+  const bool leaps = count > expected_ / 16 && expected_ * 2 * bytes_per_cell() <= spare_bytes;
+  const size_t wanted = leaps ? std::max<size_t>(count, expected_) : count;
   if (count * sizeof(Cell) > cells_.bytes()) {
-    Resize(scratch, count + std::min(count / 4, spare_bytes / bytes_per_cell()), {count_, {}});
+    Resize(scratch, wanted + std::min(wanted / 4, spare_bytes / bytes_per_cell()), {count_, {}});
   }
   if (SlotsFor(count) * sizeof(uint32_t) > slots_.bytes()) {
-    slots_ = Buffer(device_, budget_, SlotsFor(count) * sizeof(uint32_t));
+    slots_ = Buffer(device_, budget_, SlotsFor(wanted) * sizeof(uint32_t));
     Rehash(scratch);
   }
 }

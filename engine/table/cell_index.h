@@ -71,6 +71,8 @@ class CellIndex {
   size_t BytesToAdd(uint32_t fresh) const;
   // Makes that room, and uses up to `spare_bytes` more for later cells.
   void Reserve(Scratch& scratch, uint32_t fresh, size_t spare_bytes);
+  // Once it has a fair part of so many cells, Reserve makes room for all in one step.
+  void Expect(uint32_t cells) { expected_ = cells; }
   // The caller must then write the new cells.
   void Add(Scratch& scratch, const FreshKeys& fresh);
 
@@ -86,6 +88,7 @@ class CellIndex {
   Budget& budget_;
   uint32_t key_words_;
   uint32_t count_ = 0;
+  uint32_t expected_ = 0;
   uint64_t salt_;
   Buffer cells_;
   Buffer keys_;

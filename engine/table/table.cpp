@@ -214,6 +214,10 @@ void DeviceTable::Freeze() {
   const auto frozen =
       std::exchange(hot_, std::make_shared<HotTable>(schema_, queue_.device, resources_, account_));
   frozen->Freeze();
+  // Not if its bytes had filled it, or the next would be full as soon as it had made that room.
+  if (account_->limit == 0 && frozen->bytes() < resources_.budget.limit() / 16) {
+    hot_->index.Expect(frozen->index.count());
+  }
   ChangeHistory([&](History& history) {
     history.frozen.push_back({frozen, history.epoch});
     hot_usage_ = {};
