@@ -7,12 +7,12 @@ with headcount.Client() as client:
         print(row.group, row.distinct)
 """
 
-from headcount._arguments import Selection
 from headcount._client import Client
 from headcount._errors import (
     AlreadyExistsError,
     DataError,
     DeadlineExceededError,
+    EmptySelectionWarning,
     Error,
     FailedPreconditionError,
     InvalidArgumentError,
@@ -23,28 +23,33 @@ from headcount._errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from headcount._model import Change, Counter, IngestReport, ProducerInfo, Status
+from headcount._model import Change, Counter, IngestReport, ProducerInfo, Rollup, Status, Tier
 from headcount._producer import Producer
 from headcount._results import (
     Bin,
+    CohortRow,
     CountRow,
     Distribution,
     Estimate,
     OverlapRow,
     Result,
     SketchRow,
+    StepSketchRow,
 )
+from headcount._selection import Selection
 
 __all__ = [
     "AlreadyExistsError",
     "Bin",
     "Change",
     "Client",
+    "CohortRow",
     "CountRow",
     "Counter",
     "DataError",
     "DeadlineExceededError",
     "Distribution",
+    "EmptySelectionWarning",
     "Error",
     "Estimate",
     "FailedPreconditionError",
@@ -57,10 +62,13 @@ __all__ = [
     "ProducerInfo",
     "ResourceExhaustedError",
     "Result",
+    "Rollup",
     "Selection",
     "SketchRow",
     "SkippedRowsWarning",
     "Status",
+    "StepSketchRow",
+    "Tier",
     "UnauthenticatedError",
     "UnavailableError",
 ]

@@ -1,11 +1,11 @@
 """Turns the arguments of calls into messages."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from numbers import Integral
-from typing import TypedDict
+from uuid import uuid4
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import pyarrow as pa
@@ -17,28 +17,17 @@ from headcount._model import KEY_TYPES, LABEL_TYPES, Counter, KeyType, LabelType
 from headcount.v1 import headcount_pb2 as pb
 
 Label = str | bytes | int | None
-Filters = Mapping[str, Label | Iterable[Label]]
 Time = datetime | date | str
 Duration = timedelta | str | int
 Name = str | Counter
 Names = Name | Sequence[Name]
+Dimensions = str | Sequence[str] | Mapping[str, LabelType]
 
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
-class Selection(TypedDict, total=False):
-    """Which cells a call is about. A time that would cut a window is refused."""
-
-    where: Filters
-    """For each dimension, a label or a list of labels to keep. None is the null label."""
-    exclude: Filters
-    start: Time | None
-    end: Time | None
-    """Excluded."""
-    last: Duration | None
-    """In place of start and end: whole windows, ending with the current one."""
-    tz: str | None
-    """The IANA zone of times that have no offset, of calendar steps and of the reply's times."""
+def new_id() -> str:
+    return uuid4().hex
 
 
 def name_of(counter: Name) -> str:
@@ -123,46 +112,39 @@ def label(value: object) -> pb.Label:
     raise InvalidArgumentError(f"a label is a str, bytes, int or None, not {value!r}")
 
 
-def _filters(filters: Filters, *, exclude: bool) -> Iterable[pb.Filter]:
-    for dimension, wanted in filters.items():
-        if isinstance(wanted, str | bytes) or not isinstance(wanted, Iterable):
-            wanted = [wanted]
-        yield pb.Filter(dimension=dimension, labels=map(label, wanted), exclude=exclude)
-
-
-def selection(given: Selection) -> pb.Selection:
-    # A misspelt field would otherwise widen a query, or a delete.
-    if unknown := given.keys() - Selection.__optional_keys__:
-        raise TypeError(f"unexpected argument {min(unknown)!r}")
-    last = given.get("last")
-    if last is not None and seconds(last) <= 0:
-        raise InvalidArgumentError("last must be at least one window")
-    return pb.Selection(
-        where=[
-            *_filters(given.get("where") or {}, exclude=False),
-            *_filters(given.get("exclude") or {}, exclude=True),
-        ],
-        start=timestamp(given.get("start"), given.get("tz")),
-        end=timestamp(given.get("end"), given.get("tz")),
-        last_seconds=seconds(last),
+def dimensions(given: Dimensions) -> list[pb.Dimension]:
+    typed = (
+        given.items() if isinstance(given, Mapping) else [(n, "string") for n in names_of(given)]
     )
+    for name, kind in typed:
+        check_choice(f"the type of {name}", kind, LABEL_TYPES)
+    return [pb.Dimension(name=name, type=f"LABEL_TYPE_{kind.upper()}") for name, kind in typed]
 
 
 def schema(
     key_type: KeyType,
-    by: str | Sequence[str] | Mapping[str, LabelType],
+    by: Dimensions,
     window: Duration | None,
     value_decimals: int | None,
     precision: int,
 ) -> pb.Schema:
     check_choice("key_type", key_type, KEY_TYPES)
-    dimensions = by.items() if isinstance(by, Mapping) else [(n, "string") for n in names_of(by)]
-    for name, kind in dimensions:
-        check_choice(f"the type of {name}", kind, LABEL_TYPES)
     return pb.Schema(
         key_type=f"KEY_TYPE_{key_type.upper()}",
-        dimensions=[pb.Dimension(name=n, type=f"LABEL_TYPE_{t.upper()}") for n, t in dimensions],
+        dimensions=dimensions(by),
         window_seconds=seconds(window),
         value_decimals=value_decimals,
         precision=precision,
     )
+
+
+def rollups(given: str | Sequence[str] | None) -> tuple[list[pb.Rollup], bool]:
+    """The rules, and whether "none" is among them."""
+    texts = [given] if isinstance(given, str) else list(given or ())
+    return [_rollup(text) for text in texts if text != "none"], "none" in texts
+
+
+def _rollup(text: object) -> pb.Rollup:
+    if isinstance(text, str) and (match := re.fullmatch(r" *(\S+) +after +(\S+) *", text)):
+        return pb.Rollup(window=match[1], after_seconds=seconds(match[2]))
+    raise InvalidArgumentError(f"{text!r} is not a roll-up such as '1d after 7d'")

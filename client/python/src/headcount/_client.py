@@ -1,49 +1,30 @@
-"""The client: a method for each call of the API."""
+"""The client: its connection, and the calls that write cells or concern the server."""
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self, Unpack, get_args
-from uuid import uuid4
+from typing import Any, Self, Unpack
 
 from google.protobuf.message import Message
 
 from headcount import _arguments as arguments
 from headcount import _sources
-from headcount._arguments import (
-    Duration,
-    Label,
-    Name,
-    Names,
-    Selection,
-    Time,
-    incarnation_of,
-    name_of,
-    names_of,
-)
+from headcount._arguments import Label, Name, Names, Time, incarnation_of, name_of, names_of, new_id
 from headcount._backup import write_backup
 from headcount._connection import Connection, FilePath, tls_credentials
+from headcount._counters import CounterCalls
 from headcount._errors import SkippedRowsWarning
-from headcount._model import (
-    Change,
-    Counter,
-    IngestReport,
-    KeyType,
-    LabelType,
-    ProducerInfo,
-    Status,
-)
+from headcount._model import Change, IngestReport, ProducerInfo, Status
 from headcount._producer import Producer, send_once, warn_of_skipped
-from headcount._results import CountRow, Distribution, OverlapRow, Result, Row, SketchRow, collect
+from headcount._queries import QueryCalls
 from headcount._rows import Columns
+from headcount._selection import Selection, hint_at_where, select
 from headcount.v1 import headcount_pb2 as pb
 
-Measure = Literal["distinct", "events", "sum"]
 
-
-class Client:
+class Client(CounterCalls, QueryCalls):
     """A connection to a Headcount server. Threads may share it; processes may not."""
 
     def __init__(
@@ -98,77 +79,6 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    # Counters
-
-    def create(
-        self,
-        name: str,
-        *,
-        key_type: KeyType = "string",
-        by: str | Sequence[str] | Mapping[str, LabelType] = (),
-        window: Duration | None = None,
-        value_decimals: int | None = None,
-        precision: int = 14,
-        retain: Duration | None = None,
-        memory_limit: int = 0,
-        disk_limit: int | None = None,
-    ) -> Counter:
-        """Creates a counter, or returns the one that has this name and schema already.
-
-        `by` lists string dimensions, or maps each dimension to "string" or "int". The limits are
-        in bytes, and `disk_limit` defaults to `memory_limit`.
-        """
-        request = pb.CreateCounterRequest(
-            request_id=_new_id(),
-            name=name,
-            schema=arguments.schema(key_type, by, window, value_decimals, precision),
-            retain_seconds=arguments.seconds(retain),
-            memory_limit=memory_limit,
-            disk_limit=disk_limit,
-        )
-        return Counter._from_message(self._connection.call("CreateCounter", request, pb.Counter))
-
-    def alter(
-        self,
-        counter: Name,
-        *,
-        retain: Duration | None = None,
-        memory_limit: int | None = None,
-        disk_limit: int | None = None,
-    ) -> Counter:
-        """Changes the settings that are given. 0 removes a limit."""
-        request = pb.AlterCounterRequest(
-            request_id=_new_id(),
-            name=name_of(counter),
-            incarnation=incarnation_of(counter),
-            retain_seconds=None if retain is None else arguments.seconds(retain),
-            memory_limit=memory_limit,
-            disk_limit=disk_limit,
-        )
-        return Counter._from_message(self._connection.call("AlterCounter", request, pb.Counter))
-
-    def compact(self, counter: Name) -> Counter:
-        """Compacts a counter's segments now, and waits. The server also does so by itself."""
-        request = pb.CompactRequest(name=name_of(counter), incarnation=incarnation_of(counter))
-        return Counter._from_message(self._connection.call("Compact", request, pb.Counter))
-
-    def drop(self, counter: Name) -> None:
-        """Removes a counter with its cells and producers."""
-        request = pb.DropCounterRequest(
-            request_id=_new_id(), name=name_of(counter), incarnation=incarnation_of(counter)
-        )
-        self._connection.call("DropCounter", request, pb.DropCounterResponse)
-
-    def counters(self) -> list[Counter]:
-        """All counters, in order of name."""
-        request = pb.ListCountersRequest()
-        reply = self._connection.call("ListCounters", request, pb.ListCountersResponse)
-        return [Counter._from_message(counter) for counter in reply.counters]
-
-    def describe(self, counter: Name) -> Counter:
-        request = pb.DescribeCounterRequest(name=name_of(counter))
-        return Counter._from_message(self._connection.call("DescribeCounter", request, pb.Counter))
-
     # Ingest
 
     def ingest(
@@ -182,12 +92,12 @@ class Client:
             id: Names the data, so that a later call with the same id and the same rows in the same
                 order sends only what is not yet counted. Other rows under the same id are refused.
             **columns: `key`, `time` and `value` name columns; `time_unit` and `tz` explain times.
-                Dimensions are the columns of their own names. `raw_bytes` says that values of 16
-                bytes are no UUIDs.
+                Dimensions are the columns of their own names; one that was added later may be
+                absent. `raw_bytes` says that values of 16 bytes are no UUIDs.
         """
         fingerprint = _sources.fingerprint(data)
         if id is None:
-            producer = self._open(counter, f"unnamed-run-{_new_id()}", fingerprint, temporary=True)
+            producer = self._open(counter, f"unnamed-run-{new_id()}", fingerprint, temporary=True)
             return warn_of_skipped(send_once(producer, data, columns))
         producer = self.producer(counter, id, fingerprint=fingerprint)
         return warn_of_skipped(producer._send(data, None, columns, is_whole=True))
@@ -226,109 +136,6 @@ class Client:
         """Sends one message of the API as it is. It is retried only if it names a producer."""
         return self._connection.call("IngestBatch", batch, pb.Ack, repeatable=bool(batch.producer))
 
-    # Queries
-
-    def count(
-        self,
-        counters: Names,
-        *,
-        by: str | Sequence[str] = (),
-        every: str = "",
-        rolling: str = "",
-        cumulative: bool = False,
-        top: int = 0,
-        measure: Measure = "distinct",
-        at_least: int = 0,
-        limit: int = 0,
-        **selection: Unpack[Selection],
-    ) -> Result[CountRow]:
-        """Distinct counts and totals of the union of some counters.
-
-        Args:
-            by: Dimensions to group by.
-            every: A step such as "15m", "1d", "1w" or "1mo".
-            rolling: Each row covers this much time, up to the end of its step.
-            cumulative: Each row covers everything up to the end of its step.
-            top: Keeps this many groups of each step, the greatest by `measure`.
-            at_least: Keeps the rows with at least this distinct count.
-            limit: Stops after this many rows.
-        """
-        arguments.check_choice("measure", measure, get_args(Measure))
-        request = pb.CountRequest(
-            counters=names_of(counters),
-            selection=arguments.selection(selection),
-            by=names_of(by),
-            every=every,
-            time_zone=selection.get("tz") if every else None,
-            rolling=rolling,
-            cumulative=cumulative,
-            top=top,
-            measure=f"MEASURE_{measure.upper()}",
-            at_least=at_least,
-            limit=limit,
-        )
-        return self._query("Count", request, pb.CountResponse, CountRow, selection.get("tz"))
-
-    def overlap(
-        self,
-        counters: Names,
-        other: Names | None = None,
-        *,
-        a: Selection | None = None,
-        b: Selection | None = None,
-        by: str | Sequence[str] = (),
-        every: str = "",
-        tz: str | None = None,
-    ) -> Result[OverlapRow]:
-        """What selection `a` of `counters` shares with selection `b` of them, or of `other`.
-
-        `every` steps through b and holds each step against the whole of a.
-        """
-
-        def side(names: Names, selection: Selection | None) -> pb.Side:
-            message = arguments.selection({"tz": tz, **(selection or {})})
-            return pb.Side(counters=names_of(names), selection=message)
-
-        request = pb.OverlapRequest(
-            a=side(counters, a),
-            b=side(counters if other is None else other, b),
-            by=names_of(by),
-            every=every,
-            time_zone=tz if every else None,
-        )
-        return self._query("Overlap", request, pb.OverlapResponse, OverlapRow, tz)
-
-    def distribution(
-        self,
-        counters: Names,
-        by: str | Sequence[str],
-        *,
-        quantiles: Sequence[float] = (),
-        **selection: Unpack[Selection],
-    ) -> Distribution:
-        """How distinct counts and events are spread over groups."""
-        request = pb.DistributionRequest(
-            counters=names_of(counters),
-            selection=arguments.selection(selection),
-            by=names_of(by),
-            quantiles=quantiles,
-        )
-        reply = self._connection.call("Distribution", request, pb.DistributionResponse)
-        return Distribution._from_message(reply, arguments.zone(selection.get("tz")))
-
-    def export(self, counters: Names, **selection: Unpack[Selection]) -> bytes:
-        """A selection as one Apache DataSketches HLL sketch."""
-        return self.export_groups(counters, (), **selection)[0].sketch
-
-    def export_groups(
-        self, counters: Names, by: str | Sequence[str], **selection: Unpack[Selection]
-    ) -> Result[SketchRow]:
-        """A selection as one Apache DataSketches HLL sketch for each group."""
-        request = pb.ExportRequest(
-            counters=names_of(counters), selection=arguments.selection(selection), by=names_of(by)
-        )
-        return self._query("Export", request, pb.ExportResponse, SketchRow, selection.get("tz"))
-
     # Changes to cells
 
     def merge(
@@ -345,12 +152,12 @@ class Client:
         A replace that would leave a window with fewer events needs `allow_shrink`.
         """
         request = pb.MergeRequest(
-            request_id=_new_id(),
+            request_id=new_id(),
             sources=names_of(sources),
             source_incarnations=map(incarnation_of, arguments.listed(sources)),
             target=name_of(into),
             target_incarnation=incarnation_of(into),
-            selection=arguments.selection(selection),
+            selection=select(selection),
             replace=replace,
             allow_shrink=allow_shrink,
         )
@@ -358,6 +165,8 @@ class Client:
         if change.windows_skipped:
             message = f"{change.windows_skipped:,} windows were older than the target's retention"
             warnings.warn(message, SkippedRowsWarning, stacklevel=2)
+        if not change.cells_written:
+            hint_at_where(request.selection)
         return change
 
     def import_sketch(
@@ -371,7 +180,7 @@ class Client:
     ) -> Change:
         """Adds an Apache DataSketches HLL sketch to the cell with these labels at this time."""
         request = pb.ImportRequest(
-            request_id=_new_id(),
+            request_id=new_id(),
             counter=name_of(counter),
             incarnation=incarnation_of(counter),
             sketch=bytes(memoryview(sketch)),
@@ -383,12 +192,15 @@ class Client:
     def delete(self, counter: Name, **selection: Unpack[Selection]) -> Change:
         """Removes the selected cells. An empty selection is refused."""
         request = pb.DeleteRequest(
-            request_id=_new_id(),
+            request_id=new_id(),
             counter=name_of(counter),
             incarnation=incarnation_of(counter),
-            selection=arguments.selection(selection),
+            selection=select(selection),
         )
-        return self._change("Delete", request)
+        change = self._change("Delete", request)
+        if not change.cells_removed:
+            hint_at_where(request.selection)
+        return change
 
     # Operations
 
@@ -405,16 +217,6 @@ class Client:
         write = partial(write_backup, path)
         return self._connection.read("Backup", pb.BackupRequest(), pb.BackupChunk, write)
 
-    def _query(
-        self, method: str, request: Message, reply: type[Message], kind: type[Row], tz: str | None
-    ) -> Result[Row]:
-        zone = arguments.zone(tz)
-        return self._connection.read(method, request, reply, lambda r: collect(kind, r, zone))
-
     def _change(self, method: str, request: Message) -> Change:
         reply = self._connection.call(method, request, pb.ChangeResponse)
         return Change(reply.cells_written, reply.cells_removed, reply.windows_skipped)
-
-
-def _new_id() -> str:
-    return uuid4().hex

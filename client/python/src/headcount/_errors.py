@@ -81,6 +81,10 @@ class SkippedRowsWarning(UserWarning):
     """The server skipped rows that were older than retention or too far in the future."""
 
 
+class EmptySelectionWarning(UserWarning):
+    """Nothing was selected, and a label in `where` looks like a pattern or a list."""
+
+
 _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 # A server that is shutting down cancels the calls that it has not finished.
 _BY_CODE[grpc.StatusCode.CANCELLED] = UnavailableError

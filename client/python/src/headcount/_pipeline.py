@@ -180,6 +180,9 @@ class Pipeline:
         self.report.already_applied += len(span.rows) - skipped if ack.repeat else 0
         self.report.skipped_expired += ack.skipped_expired
         self.report.skipped_future += ack.skipped_future
+        if ack.absent_dimensions:
+            absent = {*self.report.absent_dimensions, *ack.absent_dimensions}
+            self.report.absent_dimensions = tuple(sorted(absent))
         if self._ledger:
             self._ledger.note(span.first, span.end, ack)
 

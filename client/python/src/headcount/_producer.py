@@ -27,6 +27,7 @@ class Producer:
         self._has_checksums = opened.has_checksums
         self._ledger = Ledger(opened.handle)
         self._has_sent = False
+        self._absent_dimensions: tuple[str, ...] = ()
         self.id = request.name
         self.handle = opened.handle
         self.counter = Counter._from_message(opened.counter)
@@ -51,6 +52,9 @@ class Producer:
 
         A source with numbers of its own, such as Kafka's offsets, gives them as `positions`: one
         for each row, ascending. Those that it passes over are taken to have no row.
+
+        A dimension that is added while the producer is open is absent from the call that learns of
+        it, as its report says, and is read from the next call on.
         """
         return warn_of_skipped(self._send(data, positions, columns))
 
@@ -62,6 +66,7 @@ class Producer:
     def _send(
         self, data: Any, positions: Any, columns: Columns, *, is_whole: bool = False
     ) -> IngestReport:
+        self._learn_added_dimensions()
         template = pb.Batch(producer=self.handle, value_decimals=self.counter.value_decimals)
         # A call that fails leaves the ledger as it was, since the position stays too.
         ledger = self._ledger.copy() if positions is None else None
@@ -83,7 +88,16 @@ class Producer:
                 raise
         self.position = end
         self._ledger = ledger or self._ledger
+        self._absent_dimensions = pipeline.report.absent_dimensions
         return pipeline.report
+
+    def _learn_added_dimensions(self) -> None:
+        if all(name in self.counter.by for name in self._absent_dimensions):
+            return
+        request = pb.DescribeCounterRequest(name=self.counter.name)
+        described = self._connection.call("DescribeCounter", request, pb.Counter)
+        if described.incarnation == self.counter.incarnation:
+            self.counter = Counter._from_message(described)
 
     def _say_how_to_resume(self, error: BaseException, report: IngestReport) -> None:
         if isinstance(error, Error):

@@ -65,10 +65,40 @@ class OverlapRow:
 
 
 @dataclass(frozen=True, slots=True)
+class CohortRow:
+    group: Group
+    cohort: datetime
+    """The start of the cohort's own step."""
+    age: int
+    """Steps since then, from 0."""
+    start: datetime
+    """The step that the cohort is looked for in."""
+    end: datetime
+    size: Estimate
+    retained: Estimate
+    rate: float
+    """`retained` as a share of `size`; 0 for an empty cohort."""
+    rate_lower: float
+    rate_upper: float
+    open: bool
+    past_retention: bool
+
+
+@dataclass(frozen=True, slots=True)
 class SketchRow:
     group: Group
     sketch: bytes
     """A serialized Apache DataSketches HLL_8 sketch."""
+
+
+@dataclass(frozen=True, slots=True)
+class StepSketchRow:
+    group: Group
+    start: datetime
+    end: datetime
+    sketch: bytes
+    open: bool
+    past_retention: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,7 +140,7 @@ class Distribution:
         )
 
 
-Row = TypeVar("Row", CountRow, OverlapRow, SketchRow)
+Row = TypeVar("Row", CountRow, OverlapRow, CohortRow, SketchRow, StepSketchRow)
 
 
 class Result(Sequence[Row]):
@@ -154,7 +184,7 @@ class Result(Sequence[Row]):
         return pa.table(columns)
 
     def _column(self, annotation: object, values: list[Any]) -> pa.Array:
-        if annotation == datetime | None:
+        if annotation in (datetime, datetime | None):
             return pa.array(values, pa.timestamp("s", str(self._zone)))
         if annotation == Decimal | None:
             scale = max((-v.as_tuple().exponent for v in values if v is not None), default=0)
@@ -231,14 +261,38 @@ def _overlap_row(group: Group, row: pb.OverlapRow, zone: tzinfo) -> OverlapRow:
     )
 
 
+def _cohort_row(group: Group, row: pb.CohortRow, zone: tzinfo) -> CohortRow:
+    return CohortRow(
+        group,
+        cohort=row.cohort.ToDatetime(zone),
+        age=row.age,
+        start=row.start.ToDatetime(zone),
+        end=row.end.ToDatetime(zone),
+        size=_estimate(row.size),
+        retained=_estimate(row.retained),
+        rate=row.rate,
+        rate_lower=row.rate_lower,
+        rate_upper=row.rate_upper,
+        open=row.open,
+        past_retention=row.past_retention,
+    )
+
+
 def _sketch_row(group: Group, row: pb.ExportResponse.Sketch, zone: tzinfo) -> SketchRow:
     return SketchRow(group, row.sketch)
+
+
+def _step_sketch_row(group: Group, row: pb.ExportResponse.Sketch, zone: tzinfo) -> StepSketchRow:
+    start, end = row.start.ToDatetime(zone), row.end.ToDatetime(zone)
+    return StepSketchRow(group, start, end, row.sketch, row.open, row.past_retention)
 
 
 _READERS: dict[type, tuple[str, Callable[[Group, Any, tzinfo], Any]]] = {
     CountRow: ("rows", _count_row),
     OverlapRow: ("rows", _overlap_row),
+    CohortRow: ("rows", _cohort_row),
     SketchRow: ("sketches", _sketch_row),
+    StepSketchRow: ("sketches", _step_sketch_row),
 }
 
 

@@ -62,7 +62,7 @@ def read(data: Any, counter: Counter, columns: Columns) -> Iterator[Rows]:
         first_row += len(table)
 
 
-def _needed(counter: Counter, columns: Columns) -> list[str] | None:
+def _needed(counter: Counter, columns: Columns) -> _sources.Wanted | None:
     """Checks the mapping and lists the columns that it reads; None if the data is only keys."""
     if unknown := columns.keys() - Columns.__optional_keys__:
         raise TypeError(f"unexpected argument {min(unknown)!r}")
@@ -81,10 +81,14 @@ def _needed(counter: Counter, columns: Columns) -> list[str] | None:
         raise DataError(f"counter {counter.name} has no value_decimals, so it takes no values")
     if len(keys) > 1 and counter.key_type != "string":
         raise DataError("a key of several columns needs a counter with string keys")
-    others = [*counter.by, *filter(None, (time, value))]
+    required = [name for name in counter.by if name not in counter.added_dimensions]
+    others = [*required, *filter(None, (time, value))]
     if others and not keys:
         raise DataError(f"give a table with {', '.join(others)} and name its key column with key=")
-    return list(dict.fromkeys(keys + others)) or None
+    if not keys:
+        return None
+    optional = [name for name in counter.added_dimensions if name not in keys + others]
+    return _sources.Wanted(list(dict.fromkeys(keys + others + optional)), optional)
 
 
 def _to_rows(table: pa.Table, first_row: int, counter: Counter, columns: Columns) -> Rows:
@@ -106,9 +110,11 @@ def _to_rows(table: pa.Table, first_row: int, counter: Counter, columns: Columns
     time, value = columns.get("time"), columns.get("value")
     to_times = partial(_times.to_times, unit=columns.get("time_unit"), tz=columns.get("tz"))
     to_values = partial(_convert.to_values, decimals=counter.value_decimals or 0)
+    named = table.column_names if columns.get("key") else ()
+    by = {name: kind for name, kind in counter.by.items() if name in named}
     return Rows(
         keys=parts[0] if len(parts) == 1 else _convert.join_key(parts),
-        labels={name: take(name, to_labels[kind]) for name, kind in counter.by.items()},
+        labels={name: take(name, to_labels[kind]) for name, kind in by.items()},
         times=take(time, to_times) if time else None,
         values=take(value, to_values) if value else None,
     )

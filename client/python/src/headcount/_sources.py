@@ -3,7 +3,8 @@
 import hashlib
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import chain, islice
 from pathlib import Path
@@ -27,7 +28,15 @@ _STREAMED_ROWS = 1 << 17
 _FINGERPRINT_BYTES = 1 << 16
 
 
-def tables(data: Any, names: Sequence[str] | None) -> Iterator[pa.Table]:
+@dataclass(frozen=True)
+class Wanted:
+    """The names of the columns to read, and of those among them that the data may lack."""
+
+    all: Sequence[str]
+    optional: Container[str]
+
+
+def tables(data: Any, names: Wanted | None) -> Iterator[pa.Table]:
     """The named columns of `data`. Without names, `data` is itself a column, of keys."""
     for table in _read(data, names):
         for first in range(0, len(table), _CHUNK_ROWS):
@@ -76,7 +85,7 @@ def _is_chunk(item: Any) -> bool:
     return _is_frame(item) or (_is_column(item) and not isinstance(item, tuple))
 
 
-def _read(data: Any, names: Sequence[str] | None) -> Iterable[pa.Table]:
+def _read(data: Any, names: Wanted | None) -> Iterable[pa.Table]:
     if isinstance(data, str | os.PathLike):
         return _parquet(data, names)
     if isinstance(data, Mapping) or _is_frame(data):
@@ -98,18 +107,18 @@ def _read(data: Any, names: Sequence[str] | None) -> Iterable[pa.Table]:
     raise DataError(f"cannot ingest a {type(data).__name__}: give a table, a column or a file")
 
 
-def _parquet(path: str | os.PathLike[str], names: Sequence[str] | None) -> Iterator[pa.Table]:
+def _parquet(path: str | os.PathLike[str], names: Wanted | None) -> Iterator[pa.Table]:
     try:
         with pq.ParquetFile(path) as file:
             no_rows = pa.Table.from_batches([], file.schema_arrow)
             wanted = _select(no_rows, names).column_names
             for batch in file.iter_batches(_STREAMED_ROWS, columns=wanted):
-                yield _select(batch, wanted)
+                yield _select(batch, Wanted(wanted, ()))
     except pa.ArrowInvalid as error:
         raise DataError(f"cannot read {path} as Parquet: {error}") from None
 
 
-def _iterate(items: Iterator[Any], names: Sequence[str] | None) -> Iterator[pa.Table]:
+def _iterate(items: Iterator[Any], names: Wanted | None) -> Iterator[pa.Table]:
     """Reads chunks, rows or keys, whichever the first item is."""
     head = list(islice(items, 1))
     items = chain(head, items)
@@ -117,11 +126,12 @@ def _iterate(items: Iterator[Any], names: Sequence[str] | None) -> Iterator[pa.T
         for chunk in items:
             yield from map(_copy, _read(chunk, names))
         return
+    wanted = names.all if names else ()
     seen: Sequence[str] = ()
     while group := list(islice(items, _STREAMED_ROWS)):
         if isinstance(head[0], Mapping):
             # A field that a row lacks is missing, but one that all rows lack is a mistake.
-            dotted = {name: _nested.in_objects(group, name) for name in names or () if "." in name}
+            dotted = {name: _nested.in_objects(group, name) for name in wanted if "." in name}
             found = [name for name, values in dotted.items() if values]
             seen = _check_names(names, list(dict.fromkeys(chain(seen, *group, found))))
             fields = {name: dotted.get(name) or [row.get(name) for row in group] for name in seen}
@@ -139,18 +149,19 @@ def _copy(table: pa.Table) -> pa.Table:
     return pa.table(columns, table.column_names)
 
 
-def _check_names(names: Sequence[str] | None, available: Sequence[Any]) -> Sequence[str]:
+def _check_names(names: Wanted | None, available: Sequence[Any]) -> Sequence[str]:
     found = ", ".join(map(str, available))
     if names is None:
         raise DataError(f"say which column is the key, with key=; the data has: {found}")
-    for name in names:
+    present = [name for name in names.all if name in available or name not in names.optional]
+    for name in present:
         if (count := available.count(name)) != 1:
             problem = "no column" if count == 0 else "more than one column"
             raise DataError(f"the data has {problem} named {name!r}; it has: {found}")
-    return names
+    return present
 
 
-def _select(frame: Any, names: Sequence[str] | None) -> pa.Table:
+def _select(frame: Any, names: Wanted | None) -> pa.Table:
     if isinstance(frame, pa.Table | pa.RecordBatch):
         available = frame.column_names
     elif isinstance(frame, np.ndarray):
@@ -159,7 +170,7 @@ def _select(frame: Any, names: Sequence[str] | None) -> pa.Table:
         available = frame if isinstance(frame, Mapping) else frame.columns
     nested = {
         name: values
-        for name in names or ()
+        for name in (names.all if names else ())
         if name not in available
         for outer, inner in _nested.splits(name, available)
         if (values := _within(frame[outer], outer, inner)) is not None
