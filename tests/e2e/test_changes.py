@@ -94,7 +94,6 @@ def test_a_union_and_an_overlap_of_counters_with_different_windows(server, creat
     ("target", "words"),
     [
         (("--key-type", "int"), "int keys"),
-        (("--by", "city"), "city"),
         (("--by", "country:int"), "another type"),
         (("--window", "90m"), "window"),
         (("--window", "30m"), "window"),

@@ -11,6 +11,8 @@ from harness import SHARED_DATA
 FILE = SHARED_DATA / "flights.csv.gz"
 pytestmark = pytest.mark.skipif(not FILE.exists(), reason=f"{FILE} is missing")
 
+SCHEMA = ("--by", "carrier,origin,dest", "--window", "1h", "--value-decimals", 0)
+COLUMNS = ("--key", "tailnum", "--time", "departure", "--value", "distance")
 ZONE = ("--tz", "America/New_York")
 TOTALS = "count(DISTINCT tailnum), count(*), sum(distance), min(distance), max(distance)"
 EXACT_UP_TO = 2048
@@ -31,10 +33,8 @@ def sql():
 
 @pytest.fixture(scope="module")
 def ask(server):
-    schema = ("--by", "carrier,origin,dest", "--window", "1h", "--value-decimals", 0)
-    columns = ("--key", "tailnum", "--time", "departure", "--value", "distance")
-    server.run("create", "flights", *schema)
-    server.run("ingest", "flights", FILE, *columns)
+    server.run("create", "flights", *SCHEMA)
+    server.run("ingest", "flights", FILE, *COLUMNS)
     return lambda verb, *flags: server.json(verb, "flights", *flags)
 
 
@@ -171,6 +171,25 @@ def test_distribution(ask, sql):
         assert found[f"p{percent}"] == counts[max(math.ceil(percent * len(counts) / 100) - 1, 0)]
     bins = {b["lower"].bit_length(): b["groups"] for b in found["bins"] if b["groups"]}
     assert bins == Counter(count.bit_length() for count in counts)
+
+
+@pytest.mark.parametrize("is_added_later", [False, True])
+def test_new_york_days_answer_as_the_hours_do(ask, sql, durable, is_added_later):
+    rollup = ("--rollup", "1d after 7d", "--rollup-tz", ZONE[1])
+    durable.run("create", "days", *SCHEMA, *(() if is_added_later else rollup))
+    durable.run("ingest", "days", FILE, *COLUMNS)
+    if is_added_later:
+        durable.run("alter", "days", *rollup)
+    questions = [
+        ("--every", step, *by, *ZONE) for step in ("1d", "1mo") for by in ((), ("--by", "origin"))
+    ]
+    hourly = [ask("count", *flags) for flags in questions]
+    assert [len(rows) for rows in hourly] == [365, 3 * 365, 12, 3 * 12]
+    assert [durable.json("count", "days", *flags) for flags in questions] == hourly
+    [(cells,)] = sql("SELECT count(DISTINCT (carrier, origin, dest, day)) FROM flights")
+    assert durable.json("compact", "days")[0]["cells"] == cells
+    durable.restart()
+    assert [durable.json("count", "days", *flags) for flags in questions] == hourly
 
 
 @pytest.mark.usefixtures("ask")

@@ -1,47 +1,16 @@
 """What the command prints to a terminal, to a pipe and as CSV."""
 
-import contextlib
 import csv
 import io
 import json
-import os
-import pty
 import re
-import select
 
 import pytest
 
 from headcount.v1 import headcount_pb2 as pb
+from terminals import shown, terminal
 
 CLEAR = "\x1b[H\x1b[2J"
-
-
-@contextlib.contextmanager
-def terminal(server, *arguments):
-    """Gives a function that reads the screen up to some text, or until the command ends."""
-    screen, device = pty.openpty()
-    command = server.spawn(*arguments, stdout=device, stderr=device)
-    os.close(device)
-
-    def read(until=None):
-        shown = b""
-        with contextlib.suppress(OSError):
-            while until is None or until.encode() not in shown:
-                assert select.select([screen], [], [], 60)[0], shown
-                shown += os.read(screen, 65_536)
-        return shown.decode().replace("\r\n", "\n")
-
-    with command:
-        try:
-            yield read
-        finally:
-            command.kill()
-            os.close(screen)
-
-
-def shown(server, *arguments):
-    with terminal(server, *arguments) as read:
-        return read()
 
 
 @pytest.fixture(scope="module")

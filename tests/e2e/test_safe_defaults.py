@@ -2,13 +2,13 @@
 
 import json
 import os
-import pty
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from api import tally
 from harness import Server, StartError, wait_for
+from terminals import on_terminal
 
 ROWS = "u,g,t\nann,x,2024-03-10T07:00:00Z\nbo,x,2024-03-11T07:00:00Z\ncy,y,2024-03-11T08:00:00Z\n"
 
@@ -125,18 +125,6 @@ def test_retention_is_at_least_a_window(server, create):
     assert "less than one window" in server.refusal(
         "create", "c", "--window", "1d", "--retain", "6m"
     )
-
-
-def on_terminal(server, *words, typed):
-    """The exit status, and what was shown."""
-    ours, theirs = pty.openpty()
-    with server.spawn(*words, stdin=theirs, stderr=theirs) as command:
-        os.write(ours, typed.encode())
-        status = command.wait(60)
-    shown = os.read(ours, 4096).decode()
-    os.close(ours)
-    os.close(theirs)
-    return status, shown
 
 
 @pytest.mark.parametrize("words", [("drop",), ("alter", "--retain", "7d")])
