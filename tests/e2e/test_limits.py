@@ -65,6 +65,20 @@ SIZES = {
     ),
     "filters": (64, "Count", lambda c, n: filtered(c, n, 1)),
     "filter labels": (100_000, "Count", lambda c, n: filtered(c, 1, n)),
+    "pattern": (
+        4096,
+        "Count",
+        lambda c, n: pb.CountRequest(
+            counters=[c], selection={"where": [{"dimension": "g", "pattern": "p" * n}]}
+        ),
+    ),
+    "roll-ups": (
+        8,
+        "AlterCounter",
+        lambda c, n: pb.AlterCounterRequest(
+            name=c, rollups=[{"window": f"{2 << i}s", "after_seconds": i + 1} for i in range(n)]
+        ),
+    ),
     "quantiles": (
         1000,
         "Distribution",

@@ -176,6 +176,15 @@ def test_late_events_go_into_their_wide_window(durable):
     assert durable.json("compact", "c")[0]["cells"] == len(expected)
 
 
+def test_an_import_goes_into_its_wide_window(server, create, rolled, tmp_path):
+    name = create(*HOURLY, *IN_NEW_YORK)
+    server.run("export", rolled, "--to-file", tmp_path / "sketch")
+    server.run("import", name, tmp_path / "sketch", "--at", "2024-03-11T02:30:00Z")
+    [row] = server.json("count", name, *NEW_YORK_DAYS)
+    assert row["start"] == "2024-03-10T00:00:00-05:00"
+    assert row["distinct"] == len({event.user for event in SPRING})
+
+
 def test_a_delete_holds_through_a_roll_up(durable):
     first, end = datetime(2024, 3, 10, 9, tzinfo=UTC), datetime(2024, 3, 10, 15, tzinfo=UTC)
     durable.run("create", "c", *HOURLY)
