@@ -5,20 +5,26 @@ import csv
 import random
 import re
 import shlex
-from collections import namedtuple
+from collections import defaultdict, namedtuple
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pytest
 
+import headcount
 from harness import REPOSITORY, Server
 
 Visit = namedtuple("Visit", "user plan at")
+Activity = namedtuple("Activity", "user event at")
 Impression = namedtuple("Impression", "viewer campaign channel at cost")
 Flow = namedtuple("Flow", "source target port")
 
 START = datetime(2024, 1, 20, tzinfo=UTC)
+NEW_YORK = ZoneInfo("America/New_York")
+OSLO = ZoneInfo("Europe/Oslo")
+RECIPES = (REPOSITORY / "docs" / "recipes.md").read_text()
 SCANNER = "203.0.113.9"
 
 
@@ -48,7 +54,22 @@ def events():
         *[Flow("10.0.1.1", "10.1.0.1", 5432)] * 3000,
         *(Flow(SCANNER, f"10.1.0.{host}", port) for host in range(30) for port in range(40)),
     ]
-    return {"visits": visits, "impressions": impressions, "flows": flows}
+    activity = [
+        *(Activity(user, "signup", within(49)) for user in range(2000)),
+        *(Activity(rng.randrange(10_000), "visit", within(49)) for _ in range(30_000)),
+    ]
+    now = datetime.now(UTC).replace(microsecond=0)
+    history = [
+        Visit(rng.randrange(1500), "free", now - timedelta(seconds=rng.randrange(399 * 86_400)))
+        for _ in range(5000)
+    ]
+    return {
+        "visits": visits,
+        "impressions": impressions,
+        "flows": flows,
+        "activity": activity,
+        "history": history,
+    }
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +81,7 @@ def answers(events, tmp_path_factory):
             csv.writer(file).writerows([rows[0]._fields, *rows])
     found = {}
     with Server(directory) as server, contextlib.chdir(directory):
-        for section in (REPOSITORY / "docs" / "recipes.md").read_text().split("\n## ")[1:]:
+        for section in RECIPES.split("\n## ")[1:]:
             queries = found[section.split("\n")[0]] = []
             script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
             for line in script.replace("\\\n", "").splitlines():
@@ -69,14 +90,14 @@ def answers(events, tmp_path_factory):
                 rows = server.json(verb, *arguments)
                 if verb not in ("create", "ingest"):
                     queries.append(rows)
-    assert len(found) == 4, "a new recipe needs a test"
+    assert len(found) == 6, "a new recipe needs a test"
     return found
 
 
 @pytest.fixture(scope="module")
 def users(events):
     """Gives the users of so many days in Oslo, from a first."""
-    dated = [(v.at.astimezone(ZoneInfo("Europe/Oslo")).date(), v) for v in events["visits"]]
+    dated = [(v.at.astimezone(OSLO).date(), v) for v in events["visits"]]
     return lambda first, days, plan=None: {
         v.user for day, v in dated if 0 <= (day - first).days < days and plan in (None, v.plan)
     }
@@ -118,6 +139,61 @@ def test_retention(answers, users):
         check(row["new"], active - seen)
         check(row["returning"], active & seen)
         seen |= active
+
+
+def test_cohorts(answers, events):
+    weeks = defaultdict(set)
+    for user, event, at in events["activity"]:
+        day = at.astimezone(OSLO).date()
+        weeks[event, day - timedelta(days=day.weekday())].add(user)
+    triangle, conversion = answers["Cohorts"]
+    assert (len(triangle), len(conversion)) == (10, 4)
+    for row in triangle:
+        cohort = weeks["signup", date.fromisoformat(row["cohort"][:10])]
+        visitors = weeks["visit", day_of(row)]
+        assert len(visitors) > 2048, "the default precision would do"
+        assert (row["retained"]["distinct"], row["retained"]["exact"]) == (
+            len(cohort & visitors),
+            True,
+        )
+    for row in conversion:
+        check(row["both"], weeks["signup", day_of(row)] & weeks["visit", day_of(row)])
+
+
+@pytest.mark.parametrize("line", re.findall(r"^\| ([\d,]+ \|.*) \|$", RECIPES, re.MULTILINE))
+def test_the_precision_that_cohorts_need(server, create, line):
+    size, visitors, *margins = line.replace(",", "").split(" | ")
+    size, visitors = int(size), int(visitors)
+    first = size * 7 // 10  # The rest of the cohort comes back.
+    keys = np.random.default_rng(1).integers(1 << 62, size=first + visitors)
+    rows = {
+        "key": np.concatenate([keys[:size], keys[first:]]),
+        "at": np.repeat([0, 86_400], [size, visitors]),
+    }
+    with headcount.Client(server.address) as client:
+        for precision, margin in zip((14, 16, 18), margins, strict=True):
+            name = create("--key-type", "int", "--window", "1d", "--precision", precision)
+            client.ingest(name, rows, key="key", time="at", time_unit="s")
+            row = client.cohorts(name, every="1d")[1]
+            width = row.rate_upper - row.rate_lower
+            assert abs(row.rate - 0.3) <= width
+            assert row.retained.exact == (margin == "exact")
+            if margin != "exact":
+                assert 50 * width == pytest.approx(float(margin[1:]), rel=0.25)
+                formula = 115 * (visitors / size / 2**precision) ** 0.5
+                assert 50 * width == pytest.approx(formula, rel=0.25)
+
+
+def test_a_year_of_history(answers, events):
+    hours, days, months = answers["A year of history"]
+    assert (len(hours), len(days) >= 60, len(months) >= 12) == (48, True, True)
+    for rows, step in ((hours, "%F %H %z"), (days, "%F"), (months, "%Y-%m")):
+        users = defaultdict(set)
+        for visit in events["history"]:
+            users[visit.at.astimezone(NEW_YORK).strftime(step)].add(visit.user)
+        for row in rows:
+            start = datetime.fromisoformat(row["start"]).astimezone(NEW_YORK)
+            check(row, users[start.strftime(step)])
 
 
 def test_campaign_reach(answers, events):
