@@ -3,12 +3,15 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
+#include "engine/cpu/thread_pool.h"
 #include "engine/cuda/device.cuh"
 
 namespace headcount::on_cuda {
 namespace {
 
-constexpr size_t kBounceBytes = size_t{2} << 20;  // Two halves.
+constexpr size_t kBounceBytes = size_t{8} << 20;  // Two halves.
+// One core empties the bounce buffer at a tenth of the speed at which it fills.
+constexpr size_t kBytesPerCore = size_t{512} << 10;
 // A wait spins this long, which covers most kernels, and then sleeps.
 constexpr auto kSpin = std::chrono::milliseconds(2);
 
@@ -221,8 +224,12 @@ void Device::Download(void* to, const void* from, size_t bytes) {
   for (size_t at = 0; at < bytes; at += kHalf) {
     Wait();
     if (at + kHalf < bytes) start(at + kHalf);
-    std::memcpy(static_cast<char*>(to) + at, bounce_ + at % kBounceBytes,
-                std::min(kHalf, bytes - at));
+    const size_t length = std::min(kHalf, bytes - at);
+    on_cpu::RunTasks((length + kBytesPerCore - 1) / kBytesPerCore, [&](size_t piece) {
+      const size_t first = at + piece * kBytesPerCore;
+      std::memcpy(static_cast<char*>(to) + first, bounce_ + first % kBounceBytes,
+                  std::min(kBytesPerCore, bytes - first));
+    });
   }
 }
 

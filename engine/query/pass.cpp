@@ -39,14 +39,13 @@ Pass::Pass(Scratch& scratch, const Entries& entries, bool with_payload)
   size_t bytes = 0;
   for (const ScanEntry* entry : entries) bytes += MissingBytes(items.emplace_back(entry));
   if (bytes > ReadBytes(scratch)) {
-    Find(items, false);
+    Find(items);
     size_t missing = 0;
     for (const Item& item : items) missing += MissingBytes(item);
-    const bool fits = bytes <= HeldBytes(scratch) && missing <= ReadBytes(scratch);
-    const auto is_cached = [&](const Item& item) { return fits || MissingBytes(item) == 0; };
-    cached_ = std::stable_partition(items.begin(), items.end(), is_cached) - items.begin();
-    for (Item& item : items) item.bytes = {};
-    if (!fits) {
+    if (bytes > HeldBytes(scratch) || missing > ReadBytes(scratch)) {
+      const auto is_cached = [&](const Item& item) { return MissingBytes(item) == 0; };
+      cached_ = std::stable_partition(items.begin(), items.end(), is_cached) - items.begin();
+      for (Item& item : items) item.bytes = {};
       later_ = std::move(items);
       return;
     }
@@ -54,7 +53,7 @@ Pass::Pass(Scratch& scratch, const Entries& entries, bool with_payload)
   waves_ = Finish(scratch, Start(std::move(items)));
 }
 
-void Pass::Find(std::span<Item> items, bool counted) const {
+void Pass::Find(std::span<Item> items) const {
   std::vector<Cache::Lookup> lookups;
   for (Item& item : items) {
     for (const BlockPart part : {kColumns, kPayload}) {
@@ -63,18 +62,18 @@ void Pass::Find(std::span<Item> items, bool counted) const {
                          &item.bytes[part]});
     }
   }
-  if (!lookups.empty()) items.front().entry->source->table->cache().Find(lookups, counted);
+  if (!lookups.empty()) items.front().entry->source->table->cache().Find(lookups);
 }
 
 bool Pass::Wants(const Item& item, BlockPart part) const {
-  return item.entry->segment != nullptr && item.bytes[part] == nullptr &&
-         (part == kColumns || (with_payload_ && item.entry->entry().bytes[part] > 0));
+  return item.bytes[part] == nullptr && (part == kColumns || with_payload_) &&
+         item.entry->bytes[part] > 0;
 }
 
 size_t Pass::MissingBytes(const Item& item) const {
   size_t bytes = 0;
   for (const BlockPart part : {kColumns, kPayload}) {
-    if (Wants(item, part)) bytes += item.entry->entry().bytes[part];
+    if (Wants(item, part)) bytes += item.entry->bytes[part];
   }
   return bytes;
 }
@@ -82,16 +81,20 @@ size_t Pass::MissingBytes(const Item& item) const {
 std::shared_ptr<Pass::Lot> Pass::Start(std::vector<Item> items) const {
   auto lot = std::make_shared<Lot>();
   lot->items = std::move(items);
-  Find(lot->items, true);
+  Find(lot->items);
   size_t total = 0;
+  size_t hits = 0;
   for (Item& item : lot->items) {
     for (const BlockPart part : {kColumns, kPayload}) {
+      hits += item.bytes[part] != nullptr ? 1 : 0;
       if (!Wants(item, part)) continue;
-      const size_t bytes = item.entry->entry().bytes[part];
+      const size_t bytes = item.entry->bytes[part];
       lot->reads.push_back({&item, part, scratch_.NewBuffer(bytes), total, {}});
       total += (bytes + 63) / 64 * 64;
     }
   }
+  if (lot->items.empty()) return lot;
+  lot->items.front().entry->source->table->cache().CountLooks(hits, lot->reads.size());
   if (lot->reads.empty()) return lot;
   lot->host.resize(Device::kSharesHostMemory ? 0 : total);
   // Every core reads and checks.

@@ -31,20 +31,15 @@ void Cache::Count(Shelf& shelf, int64_t bytes) {
   }
 }
 
-void Cache::Find(std::span<const Lookup> lookups, bool counted) {
+void Cache::Find(std::span<const Lookup> lookups) {
   const std::lock_guard lock(mutex_);
   ++tick_;
-  size_t hits = 0;
   for (const Lookup& lookup : lookups) {
     std::vector<Shelf::Slot>& slots = lookup.shelf->slots_;
     if (lookup.slot >= slots.size() || slots[lookup.slot].bytes == nullptr) continue;
     slots[lookup.slot].used = tick_;
     *lookup.found = slots[lookup.slot].bytes;
-    ++hits;
   }
-  if (!counted) return;
-  hits_ += hits;
-  misses_ += lookups.size() - hits;
 }
 
 Cache::Excess Cache::ExcessWith(const Account& account, uint64_t bytes) const {

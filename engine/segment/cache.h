@@ -57,8 +57,12 @@ class Cache {
 
   CacheUsage usage() const { return {budget_.cached(), hits_, misses_}; }
 
-  // A look that only orders the reads is not `counted` in the hits and misses.
-  void Find(std::span<const Lookup> lookups, bool counted);
+  void Find(std::span<const Lookup> lookups);
+  // Of the parts that a scan goes on to use.
+  void CountLooks(uint64_t hits, uint64_t misses) {
+    hits_ += hits;
+    misses_ += misses;
+  }
   // Whether so much more would fit without evicting anything.
   bool HasRoom(const Account& account, uint64_t bytes) const;
   // Keeps the part if room can be made. The work that fills it must have ended.
