@@ -129,12 +129,14 @@ absl::Status CheckNumbers(const Column& column, std::string_view field, bool wan
 
 absl::StatusOr<Skipped> Inspect(const Schema& schema, const Batch& batch) {
   if (batch.rows() > 0) HEADCOUNT_TRY(CheckKeys(schema.key_type, batch));
-  if (batch.labels.size() != schema.dimensions.size()) {
+  if (batch.labels.size() < schema.first_dimensions() ||
+      batch.labels.size() > schema.dimensions.size()) {
     return Invalid("labels: the counter has {} dimensions, but the batch has {}",
                    schema.dimensions.size(), batch.labels.size());
   }
   for (size_t d = 0; d < batch.labels.size(); ++d) {
     if (batch.rows() == 0 && batch.labels[d].rows == 0) continue;
+    if (d >= schema.first_dimensions() && batch.labels[d].absent()) continue;
     HEADCOUNT_TRY(CheckLabels(schema.dimensions[d], batch.labels[d], batch));
   }
   HEADCOUNT_TRY(CheckNumbers(batch.times, "times", schema.windowed(), "a window", batch.rows()));

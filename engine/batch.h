@@ -11,7 +11,7 @@ namespace headcount {
 
 struct Batch {
   Column keys;
-  absl::InlinedVector<Column, 2> labels;  // In the schema's order.
+  absl::InlinedVector<Column, 2> labels;  // In the schema's order. Added ones are optional.
   Column times;                           // Optional.
   Column values;                          // Optional; in the schema's decimals.
 

@@ -74,7 +74,10 @@ class Table : public std::enable_shared_from_this<Table> {
  public:
   virtual ~Table() = default;
 
+  // What it gives stays valid and unchanged, even once a dimension has been added.
   virtual const Schema& schema() const = 0;
+  // The cells so far have the null label in it. Nothing is rewritten.
+  virtual absl::Status AddDimension(const Dimension& dimension) = 0;
   virtual TableUsage usage() const = 0;
   // 0 leaves only the engine's limit.
   virtual void SetMemoryLimit(uint64_t bytes) = 0;
@@ -98,6 +101,7 @@ class Table : public std::enable_shared_from_this<Table> {
 
   virtual Engine& engine() const = 0;
   virtual std::shared_ptr<const History> history() const = 0;
+  std::shared_ptr<const Windows> windows() const { return history()->windows; }
   // Makes a changed copy of the history the table's.
   virtual void ChangeHistory(absl::FunctionRef<void(History&)> change) = 0;
   // Moves the hot table to the history, unless it is empty, and starts another.

@@ -46,6 +46,12 @@ inline Label Owned(const LabelView& view) {
   return view.index() == 0 ? Label() : std::get<int64_t>(view);
 }
 
+inline LabelView ViewOf(const Label& label) {
+  return std::visit([](const auto& value) { return LabelView(value); }, label);
+}
+
+HEADCOUNT_HD int64_t NullWord(bool is_text) { return is_text ? 0 : kNullInt; }
+
 // The empty string is the null label, and is 0.
 HEADCOUNT_HD int64_t TextWord(const char* bytes, uint32_t length) {
   return length == 0 ? 0 : int64_t{length} << 48 | reinterpret_cast<intptr_t>(bytes);

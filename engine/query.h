@@ -27,10 +27,12 @@ struct Source {
   std::shared_ptr<const History> only;
 };
 
-// The union of the selected cells of some tables.
+// The union of the selected cells of some tables. In a dimension that one lacks, its label is null.
 struct Side {
   std::vector<Source> sources;
   Selection selection;
+  // Dimensions that may be named even if no table has them.
+  std::vector<Dimension> assumed;
 };
 
 // Held at once.
@@ -60,10 +62,20 @@ struct CountQuery : Query {
   std::function<absl::Status(const CountResult&)> take_early;
 };
 
-// `side` is a, and steps go through b.
+// What each step of b is held against.
+enum class Pairing : uint8_t {
+  kWholeOfA,
+  kSameStep,
+  kEarlierSteps,  // The same step of a, and each before it.
+};
+
+// `side` is a. Unless it is taken whole, both sides must have the same range.
 struct OverlapQuery : Query {
   Side b;
   Stepping stepping;
+  Pairing pairing = Pairing::kWholeOfA;
+  // With kEarlierSteps, the most steps that may lie from a's to b's.
+  uint32_t reach = UINT32_MAX;
 };
 
 struct DistributionQuery : Query {
@@ -76,11 +88,26 @@ struct ExtractQuery : Query {
   int max_precision = kMaxPrecision;
   // If not 0, a multiple of the window, and the cells come in order of such spans of time first.
   int64_t partition_seconds = 0;
+  // If given, those of that length, with the wide ones among them.
+  std::shared_ptr<const Windows> windows;
+  // In their place, those that the only source has when it is read.
+  bool has_own_windows = false;
+  // With `every`, in place of all the above: the windows are steps, and come in order.
+  Stepping stepping;
 };
 
-// The dimensions of a query's groups, once it is known that its tables can be read together.
-absl::StatusOr<std::vector<Dimension>> GroupDimensions(std::span<const Side* const> sides,
-                                                       std::span<const std::string> by);
+// What a query reads, once it is known that its tables can be read together.
+struct QueryShape {
+  struct OfSource {
+    const Schema* own;
+    Schema read;  // With the dimensions that it lacks after its own.
+  };
+
+  std::vector<OfSource> sources;  // Side after side.
+  std::vector<Dimension> by;
+};
+absl::StatusOr<QueryShape> ShapeOf(std::span<const Side* const> sides,
+                                   std::span<const std::string> by);
 
 template <typename Row>
 struct Rows {
@@ -111,6 +138,7 @@ struct OverlapRow {
   Estimate b;
   Estimate either;
   Parts parts;
+  uint32_t step_of_a;  // 0 if a is taken whole.
 };
 
 struct CountResult : Rows<CountRow> {

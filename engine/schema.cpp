@@ -1,5 +1,7 @@
 #include "engine/schema.h"
 
+#include <algorithm>
+
 #include "common/status.h"
 #include "common/text.h"
 #include "engine/cell.h"
@@ -29,6 +31,7 @@ absl::Status Schema::Check() const {
     return Invalid("dimensions: a counter has at most {}, not {}", kMaxDimensions,
                    dimensions.size());
   }
+  if (added_dimensions > dimensions.size()) return Invalid("added_dimensions is too great");
   for (size_t d = 0; d < dimensions.size(); ++d) {
     const std::string& name = dimensions[d].name;
     if (name.empty() || name.size() > kMaxNameBytes || Printable(name) != name ||
@@ -44,6 +47,13 @@ absl::Status Schema::Check() const {
     if (*Find(name) != d) return Invalid("dimensions: {} is named twice", Quoted(name));
   }
   return absl::OkStatus();
+}
+
+Schema Schema::Earlier(size_t count) const {
+  Schema earlier = *this;
+  earlier.dimensions.resize(std::clamp(count, first_dimensions(), dimensions.size()));
+  earlier.added_dimensions = earlier.dimensions.size() - first_dimensions();
+  return earlier;
 }
 
 absl::StatusOr<size_t> Schema::Find(std::string_view dimension) const {

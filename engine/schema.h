@@ -1,4 +1,4 @@
-// What is fixed about a counter.
+// The shape of a counter's cells. It only ever gains dimensions.
 #pragma once
 
 #include <cstdint>
@@ -25,11 +25,17 @@ struct Schema {
   int64_t window_seconds = 0;  // 0: no windows.
   std::optional<int> value_decimals;
   int precision = 14;
+  // So many of the last dimensions came later. A batch may lack them, and older cells do.
+  uint32_t added_dimensions = 0;
 
   bool operator==(const Schema&) const = default;
 
   bool windowed() const { return window_seconds > 0; }
   uint32_t key_words() const { return dimensions.size() + (windowed() ? 1 : 0); }
+
+  size_t first_dimensions() const { return dimensions.size() - added_dimensions; }
+  // As it was when it had so many dimensions.
+  Schema Earlier(size_t count) const;
 
   absl::Status Check() const;
   // The error lists the dimensions that there are.

@@ -11,6 +11,40 @@ namespace {
 constexpr size_t kMaxFilters = 64;
 constexpr size_t kMaxFilterLabels = 100'000;
 
+absl::Status CheckBetween(const Between& between, const Dimension& dimension) {
+  HEADCOUNT_ASSIGN(const Label low, Conform(between.low, dimension));
+  HEADCOUNT_ASSIGN(const Label high, Conform(between.high, dimension));
+  if (low == Label() && high == Label()) {
+    return Invalid("between: give {} a low end, a high end or both", Quoted(dimension.name));
+  }
+  if (high == Label() || low <= high) return absl::OkStatus();
+  return Invalid("between: the low end of {} is above its high end{}", Quoted(dimension.name),
+                 dimension.type == LabelType::kString ? "; strings compare byte by byte" : "");
+}
+
+Predicate::Term TermOf(const Filter& filter, const Schema& schema) {
+  const uint32_t d = *schema.Find(filter.dimension);
+  const Dimension& dimension = schema.dimensions[d];
+  Predicate::Term term{d, dimension.type == LabelType::kString, filter.exclude, {}};
+  term.is_range = filter.labels.empty();
+  for (const Label& label : filter.labels) term.labels.push_back(*Conform(label, dimension));
+  std::ranges::sort(term.labels);
+  term.labels.erase(std::ranges::unique(term.labels).begin(), term.labels.end());
+  if (!term.is_range) return term;
+
+  Between ends;
+  if (filter.between) {
+    ends = {*Conform(filter.between->low, dimension), *Conform(filter.between->high, dimension)};
+  } else if (const auto bounds = term.pattern.emplace(filter.pattern.value_or("")).Bounds();
+             bounds && term.is_text) {
+    ends = {bounds->first, bounds->second};
+  }
+  const Label lowest = term.is_text ? Label(std::string(1, '\0')) : Label(kNullInt + 1);
+  term.labels = {std::max(ends.low, lowest)};
+  if (ends.high != Label()) term.labels.push_back(ends.high);
+  return term;
+}
+
 }  // namespace
 
 absl::StatusOr<Label> Conform(const Label& label, const Dimension& dimension) {
@@ -37,19 +71,29 @@ absl::Status Selection::Check(const Schema& schema) const {
   size_t labels = 0;
   for (const Filter& filter : where) {
     HEADCOUNT_ASSIGN(const size_t d, schema.Find(filter.dimension));
-    if (filter.labels.empty()) {
-      return Invalid("where: the filter on {} names no label", Quoted(filter.dimension));
+    const int ways =
+        !filter.labels.empty() + filter.pattern.has_value() + filter.between.has_value();
+    if (ways != 1) {
+      return Invalid(
+          "where: the filter on {} {}", Quoted(filter.dimension),
+          ways == 0 ? "names no label" : "has more than one of labels, pattern and between");
     }
+    if (filter.pattern) HEADCOUNT_TRY(Pattern::Check(*filter.pattern));
+    if (filter.between) HEADCOUNT_TRY(CheckBetween(*filter.between, schema.dimensions[d]));
     labels += filter.labels.size();
     if (labels > kMaxFilterLabels) return Invalid("where: at most {} labels", kMaxFilterLabels);
     for (const Label& label : filter.labels) {
       HEADCOUNT_TRY(Conform(label, schema.dimensions[d]).status());
     }
   }
-  if (range.has_start()) HEADCOUNT_TRY(CheckBoundary(range.start, schema.window_seconds, "start"));
-  if (range.has_end()) HEADCOUNT_TRY(CheckBoundary(range.end, schema.window_seconds, "end"));
+  HEADCOUNT_TRY(Windows(schema.window_seconds).CheckRange(range));
   if (range.start >= range.end) return Invalid("the range must end after it starts");
   return absl::OkStatus();
+}
+
+const Label& Box::End(uint32_t dimension, bool is_high) const {
+  static const Label kNull;
+  return dimension < least.size() ? (is_high ? most : least)[dimension] : kNull;
 }
 
 void Box::Include(const Box& other) {
@@ -62,28 +106,35 @@ void Box::Include(const Box& other) {
 }
 
 Predicate::Predicate(const Selection& selection, const Schema& schema) : range(selection.range) {
-  for (const Filter& filter : selection.where) {
-    const uint32_t d = *schema.Find(filter.dimension);
-    const Dimension& dimension = schema.dimensions[d];
-    Term term{d, dimension.type == LabelType::kString, filter.exclude, {}};
-    for (const Label& label : filter.labels) term.labels.push_back(*Conform(label, dimension));
-    std::ranges::sort(term.labels);
-    term.labels.erase(std::ranges::unique(term.labels).begin(), term.labels.end());
-    terms.push_back(std::move(term));
+  for (const Filter& filter : selection.where) terms.push_back(TermOf(filter, schema));
+}
+
+bool Predicate::has_patterns() const {
+  return std::ranges::any_of(terms, [](const Term& term) { return term.pattern.has_value(); });
+}
+
+Match Predicate::Term::Names(const Label& least, const Label& most) const {
+  if (!is_range) {
+    const auto first = std::ranges::lower_bound(labels, least);
+    if (first == labels.end() || *first > most) return Match::kNone;
+    return least == most ? Match::kAll : Match::kSome;
   }
+  const bool has_high = labels.size() > 1;
+  if (most < labels[0] || (has_high && least > labels[1])) return Match::kNone;
+  if (pattern) {
+    if (least != most) return Match::kSome;
+    return pattern->Matches(ViewOf(least)) ? Match::kAll : Match::kNone;
+  }
+  return least >= labels[0] && (!has_high || most <= labels[1]) ? Match::kAll : Match::kSome;
 }
 
 Match Predicate::Test(const Box& box) const {
   if (box.last_window < range.start || box.first_window >= range.end) return Match::kNone;
   bool takes_all = box.first_window >= range.start && box.last_window < range.end;
   for (const Term& term : terms) {
-    const Label& least = box.least[term.dimension];
-    const Label& most = box.most[term.dimension];
-    const auto first = std::ranges::lower_bound(term.labels, least);
-    const bool names_none = first == term.labels.end() || *first > most;
-    const bool names_all = !names_none && least == most;
-    if (term.exclude ? names_all : names_none) return Match::kNone;
-    takes_all &= term.exclude ? names_none : names_all;
+    const Match named = term.Names(box.End(term.dimension, false), box.End(term.dimension, true));
+    if (named == (term.exclude ? Match::kAll : Match::kNone)) return Match::kNone;
+    takes_all &= named != Match::kSome;
   }
   return takes_all ? Match::kAll : Match::kSome;
 }

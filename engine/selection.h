@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "engine/label.h"
+#include "engine/pattern.h"
 #include "engine/timeline.h"
 
 namespace headcount {
@@ -11,10 +11,19 @@ namespace headcount {
 // The label as the dimension's own type, or null.
 absl::StatusOr<Label> Conform(const Label& label, const Dimension& dimension);
 
+// Both ends are included, and a null one is open. The null label is never between.
+struct Between {
+  Label low;
+  Label high;
+};
+
+// Names labels in one of three ways.
 struct Filter {
   std::string dimension;
   std::vector<Label> labels;
   bool exclude = false;
+  std::optional<std::string> pattern;
+  std::optional<Between> between;
 };
 
 struct Selection {
@@ -31,6 +40,8 @@ struct Box {
   int64_t first_window = 0;
   int64_t last_window = 0;
 
+  // The cells have the null label in the dimensions that they lack.
+  const Label& End(uint32_t dimension, bool is_high) const;
   void Include(const Box& other);
 };
 
@@ -42,12 +53,20 @@ struct Predicate {
     uint32_t dimension;
     bool is_text;
     bool exclude;
-    std::vector<Label> labels;  // Conformed, distinct and ascending.
+    // Conformed, distinct and ascending. Of a range, its low end and perhaps its high one.
+    std::vector<Label> labels;
+    bool is_range = false;
+    // If given, it names only those in the range that match. Kernels cannot tell which.
+    std::optional<Pattern> pattern;
+
+    // Which of the labels from `least` to `most` it names.
+    Match Names(const Label& least, const Label& most) const;
   };
 
   Predicate(const Selection& selection, const Schema& schema);
 
   bool takes_all() const { return terms.empty() && range == Span(); }
+  bool has_patterns() const;
   // kSome unless the bounds prove otherwise.
   Match Test(const Box& box) const;
 

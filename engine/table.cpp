@@ -13,6 +13,8 @@ absl::StatusOr<Skipped> Table::Add(const Batch& batch) {
 
 ExtractQuery Table::OwnCells(std::shared_ptr<const History> only) {
   ExtractQuery query;
+  query.windows = only != nullptr ? only->windows : windows();
+  query.has_own_windows = true;
   query.side.sources.push_back({.table = shared_from_this(), .only = std::move(only)});
   for (const Dimension& dimension : schema().dimensions) query.by.push_back(dimension.name);
   query.window_seconds = schema().window_seconds;

@@ -2,10 +2,10 @@ headcount_library(server
   convert.cpp node.cpp server.cpp
   catalog/adoption.cpp catalog/catalog.cpp catalog/changes.cpp catalog/compactor.cpp catalog/expiry.cpp
   catalog/flusher.cpp catalog/merging.cpp catalog/producers.cpp catalog/records.cpp
-  catalog/rewriting.cpp catalog/snapshots.cpp catalog/windows.cpp
+  catalog/rewriting.cpp catalog/rollups.cpp catalog/snapshots.cpp catalog/window_events.cpp
   ingest/applier.cpp ingest/batch_decoder.cpp ingest/pipeline.cpp ingest/row_checksums.cpp
   monitoring/logging.cpp monitoring/metrics.cpp monitoring/monitor.cpp monitoring/publisher.cpp
-  query/queries.cpp query/scope.cpp
+  query/details.cpp query/queries.cpp query/scope.cpp
   rpc/access.cpp rpc/connections.cpp rpc/ingest_calls.cpp rpc/services.cpp
   storage/files.cpp storage/frames.cpp storage/log.cpp storage/recovery.cpp
   storage/segment_files.cpp)

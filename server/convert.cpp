@@ -12,17 +12,20 @@ absl::StatusOr<int64_t> BoundaryOf(const google::protobuf::Timestamp& time, int6
                  FormatSeconds(window));
 }
 
+// Keeps a number that is too great for its enum so.
+uint8_t Tiny(int number) { return std::min<uint32_t>(number, UINT8_MAX); }
+
 int64_t EndOfWindow(int64_t now, int64_t window) { return (now / window + 1) * window; }
 
 }  // namespace
 
 absl::StatusOr<Schema> FromProto(const v1::Schema& given) {
   const auto small = [](uint32_t number) { return static_cast<int>(std::min(number, 1U << 30)); };
-  const auto tiny = [](int number) { return std::min<uint32_t>(number, UINT8_MAX); };
-  Schema schema{.key_type = static_cast<KeyType>(tiny(given.key_type())),
-                .window_seconds = given.window_seconds()};
+  Schema schema{.key_type = static_cast<KeyType>(Tiny(given.key_type())),
+                .window_seconds = given.window_seconds(),
+                .added_dimensions = given.added_dimensions()};
   for (const v1::Dimension& dimension : given.dimensions()) {
-    schema.dimensions.push_back({dimension.name(), static_cast<LabelType>(tiny(dimension.type()))});
+    schema.dimensions.push_back(FromProto(dimension));
   }
   if (given.has_value_decimals()) schema.value_decimals = small(given.value_decimals());
   if (given.has_precision()) schema.precision = small(given.precision());
@@ -37,7 +40,12 @@ v1::Schema ToProto(const Schema& schema) {
   to.set_window_seconds(schema.window_seconds);
   if (schema.value_decimals) to.set_value_decimals(*schema.value_decimals);
   to.set_precision(schema.precision);
+  to.set_added_dimensions(schema.added_dimensions);
   return to;
+}
+
+Dimension FromProto(const v1::Dimension& given) {
+  return {given.name(), static_cast<LabelType>(Tiny(given.type()))};
 }
 
 v1::Dimension ToProto(const Dimension& dimension) {
@@ -70,6 +78,10 @@ absl::StatusOr<Selection> FromProto(const v1::Selection& given, int64_t window, 
   for (const v1::Filter& filter : given.where()) {
     Filter& to = selection.where.emplace_back(Filter{filter.dimension(), {}, filter.exclude()});
     for (const v1::Label& label : filter.labels()) to.labels.push_back(FromProto(label));
+    if (filter.has_pattern()) to.pattern = filter.pattern();
+    if (filter.has_between()) {
+      to.between = {FromProto(filter.between().low()), FromProto(filter.between().high())};
+    }
   }
   if (given.has_start()) {
     HEADCOUNT_ASSIGN(selection.range.start, BoundaryOf(given.start(), window, "start"));
@@ -87,6 +99,10 @@ absl::StatusOr<Selection> FromProto(const v1::Selection& given, int64_t window, 
   const int64_t end = EndOfWindow(now, window);
   selection.range = {end - last, end};
   return selection;
+}
+
+void ReachBack(const v1::Selection& given, const Table& table, Span& range) {
+  if (given.last_seconds() != 0) range.start = table.windows()->Floor(range.start);
 }
 
 absl::Status CheckLastIsOneRange(const v1::Selection& given, std::span<const int64_t> windows,
@@ -109,10 +125,11 @@ v1::Selection ToProto(const Selection& selection) {
     v1::Filter& where = *to.add_where();
     where.set_dimension(filter.dimension);
     where.set_exclude(filter.exclude);
-    for (const Label& label : filter.labels) {
-      SetLabel(std::visit([](const auto& value) { return LabelView(value); }, label),
-               *where.add_labels());
-    }
+    for (const Label& label : filter.labels) SetLabel(ViewOf(label), *where.add_labels());
+    if (filter.pattern) where.set_pattern(*filter.pattern);
+    if (!filter.between) continue;
+    SetLabel(ViewOf(filter.between->low), *where.mutable_between()->mutable_low());
+    SetLabel(ViewOf(filter.between->high), *where.mutable_between()->mutable_high());
   }
   if (selection.range.start >= kEarliestTime)
     to.mutable_start()->set_seconds(selection.range.start);

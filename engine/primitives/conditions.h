@@ -12,42 +12,57 @@ struct Condition {
     uint16_t dimension;
     bool is_text;
     bool exclude;
+    bool is_range;
+
+    HEADCOUNT_DEVICE bool Names(int64_t label) const {
+      if (is_range) {
+        return CompareLabels(label, labels[0], is_text) >= 0 &&
+               (count == 1 || CompareLabels(label, labels[1], is_text) <= 0);
+      }
+      const uint32_t at = Bisect(
+          0, count, [&](uint32_t i) { return CompareLabels(labels[i], label, is_text) < 0; });
+      return at < count && SameLabel(labels[at], label, is_text);
+    }
   };
 
   const Term* terms;
   uint32_t term_count;
-  uint16_t window_word;
   bool has_range;
   Span range;
 
-  // word(w) gives that word of the cell's key.
-  template <typename Word>
-  HEADCOUNT_DEVICE bool Pass(Word word) const {
+  // label(dimension, is_text) and window() give the cell's key.
+  template <typename LabelOf, typename WindowOf>
+  HEADCOUNT_DEVICE bool Pass(LabelOf label, WindowOf window) const {
     for (const Term* term = terms; term < terms + term_count; ++term) {
-      const int64_t label = word(term->dimension);
-      const uint32_t at = Bisect(0, term->count, [&](uint32_t i) {
-        return CompareLabels(term->labels[i], label, term->is_text) < 0;
-      });
-      const bool is_named = at < term->count && SameLabel(term->labels[at], label, term->is_text);
-      if (is_named == term->exclude) return false;
+      if (term->Names(label(term->dimension, term->is_text)) == term->exclude) return false;
     }
     if (!has_range) return true;
-    const int64_t window = word(window_word);
-    return window >= range.start && window < range.end;
+    const int64_t start = window();
+    return start >= range.start && start < range.end;
+  }
+
+  // For a hot table's key, with so many labels.
+  HEADCOUNT_DEVICE bool PassKey(const int64_t* key, uint32_t dimensions) const {
+    return Pass(
+        [&](uint32_t d, bool is_text) { return d < dimensions ? key[d] : NullWord(is_text); },
+        [&] { return key[dimensions]; });
   }
 };
+
+// Every cell passes a term that still has a pattern.
 
 inline Condition UploadCondition(Scratch& scratch, const Predicate& predicate,
                                  const Schema& schema) {
   std::vector<Condition::Term> terms;
   terms.reserve(predicate.terms.size());
   for (const Predicate::Term& term : predicate.terms) {
+    if (term.pattern) continue;
     terms.push_back({UploadLabels(scratch, term.labels, term.is_text),
                      static_cast<uint32_t>(term.labels.size()),
-                     static_cast<uint16_t>(term.dimension), term.is_text, term.exclude});
+                     static_cast<uint16_t>(term.dimension), term.is_text, term.exclude,
+                     term.is_range});
   }
   return {scratch.Copy(terms), static_cast<uint32_t>(terms.size()),
-          static_cast<uint16_t>(schema.dimensions.size()),
           schema.windowed() && predicate.range != Span(), predicate.range};
 }
 

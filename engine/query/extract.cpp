@@ -26,8 +26,34 @@ const int64_t* CellKeys(Scratch& scratch, KeyLayout layout, Table table, const S
   return keys;
 }
 
-GroupingOptions OptionsFor(const ExtractQuery& query) {
-  return {.window_seconds = query.window_seconds, .partition_seconds = query.partition_seconds};
+void CheckSourcesNestIn(Scratch& scratch, const Scan& scan, const Windows& target) {
+  if (target.seconds() == 0) return;
+  for (const ScanSource& source : scan.sources()) {
+    if (source.view.window_seconds == 0 || target.seconds() % source.view.window_seconds != 0) {
+      throw Refusal{absl::InvalidArgumentError(
+          "the target's window length must be a multiple of each source's")};
+    }
+    if (source.windows->runs().empty() || source.windows.get() == &target) continue;
+    if (const std::optional<Bounds> starts = scan.FindWindows(scratch, source.side)) {
+      OrThrow(source.windows->CheckNestsIn(target, {starts->least, starts->most + 1}));
+    }
+  }
+}
+
+void SplitByTime(Scratch& scratch, GroupedCells& grouped, const ExtractQuery& query) {
+  const ScanSource& first = grouped.scan().sources().front();
+  std::shared_ptr<const Windows> windows = query.has_own_windows ? first.windows : query.windows;
+  int64_t partition_seconds = query.partition_seconds;
+  if (query.stepping.every) {
+    partition_seconds = first.view.window_seconds;
+    windows = std::make_shared<Windows>(
+        Windows::Of(partition_seconds, grouped.LayOutSteps(scratch, query.stepping).steps));
+  } else {
+    if (windows == nullptr) windows = std::make_shared<Windows>(query.window_seconds);
+    CheckSourcesNestIn(scratch, grouped.scan(), *windows);
+  }
+  scratch.Hold(windows);
+  grouped.SplitBy(scratch, *windows, partition_seconds);
 }
 
 // The one group of a query without key words exists even if it has no cells.
@@ -42,10 +68,11 @@ bool IsVoid(Scratch& scratch, const GroupedCells& grouped, const Groups& groups)
 absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
                         const std::function<absl::Status(Fragment)>& take, size_t fragment_bytes) {
   const Side* sides[] = {&query.side};
-  const GroupedCells grouped(scratch, sides, query.by, OptionsFor(query));
+  GroupedCells grouped(scratch, sides, query.by, {.by_time = query.stepping.every.has_value()});
+  SplitByTime(scratch, grouped, query);
   Schema schema = query.side.sources.front().table->schema();
   schema.dimensions = grouped.by();
-  schema.window_seconds = query.window_seconds;
+  schema.window_seconds = grouped.layout().window_seconds;
 
   absl::Status status;
   const auto hand_over = [&](Scratch& of_range, const auto& table, uint32_t groups,
@@ -79,10 +106,11 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
               });
     return status.ok();
   };
+  const Entries all = grouped.scan().All();
   const auto by_sorting = [&](const KeyRange& range) {
     Scratch of_range = scratch.Nested();
     const auto sorted = Catching([&]() -> absl::StatusOr<std::optional<SortedCells>> {
-      return SortedCells::Of(of_range, grouped.scan(), grouped.layout(), range);
+      return SortedCells::Of(of_range, all, grouped.layout(), range);
     });
     if (absl::IsResourceExhausted(sorted.status()) || !OrThrow(sorted)) return false;
     const SortedCells& cells = **sorted;
@@ -98,7 +126,7 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
     grouped.ForEachRange(scratch, by_folding);
     return status;
   }
-  for (const KeyRange& range : SortedCells::Ranges(scratch, grouped.scan(), grouped.layout())) {
+  for (const KeyRange& range : SortedCells::Ranges(scratch, all, grouped.layout())) {
     if (status.ok() && !by_sorting(range)) grouped.ForEachRange(scratch, by_folding, range);
   }
   return status;
@@ -106,7 +134,8 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
 
 uint64_t RunCountGroups(Scratch& scratch, const ExtractQuery& query) {
   const Side* sides[] = {&query.side};
-  const GroupedCells grouped(scratch, sides, query.by, OptionsFor(query));
+  GroupedCells grouped(scratch, sides, query.by, {.by_time = query.stepping.every.has_value()});
+  SplitByTime(scratch, grouped, query);
   uint64_t count = 0;
   grouped.ForEachRange(scratch, [&](Scratch& own, const Groups& groups) {
     if (!IsVoid(own, grouped, groups)) count += groups.count;

@@ -1,57 +1,53 @@
 #include "engine/query/grouped_cells.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
-namespace {
-
-KeyLayout LayOutKeys(const Side& side, std::span<const Dimension> by,
-                     const GroupingOptions& options) {
-  for (const Source& source : side.sources) {
-    const int64_t window = source.table->schema().window_seconds;
-    if (options.window_seconds > 0 && (window == 0 || options.window_seconds % window != 0)) {
-      throw Refusal{absl::InvalidArgumentError(
-          "the target's window length must be a multiple of each source's")};
-    }
-  }
-  if (options.partition_seconds > 0 &&
-      (options.window_seconds <= 0 || options.partition_seconds % options.window_seconds != 0)) {
-    throw Refusal{absl::InvalidArgumentError("a partition must be whole windows")};
-  }
-  KeyLayout layout{options.partition_seconds, options.window_seconds,
-                   static_cast<uint32_t>(by.size())};
-  layout.text = TextWords::Of(by, layout.first_label());
-  return layout;
-}
-
-}  // namespace
 
 GroupedCells::GroupedCells(Scratch& scratch, std::span<const Side* const> sides,
                            std::span<const std::string> by, const GroupingOptions& options)
     : sides_(sides),
-      by_(OrThrow(GroupDimensions(sides, by))),
-      layout_(LayOutKeys(*sides.back(), by_, options)),
       by_time_(options.by_time),
-      scan_(scratch, sides, by, options.read_from) {}
+      first_stepped_(options.steps_both ? 0 : sides.size() - 1),
+      scan_(scratch, sides, by, options.read_from),
+      layout_{.labels = static_cast<uint32_t>(by.size()), .text = TextWords::Of(scan_.shape().by)} {
+}
+
+void GroupedCells::SplitBy(Scratch& scratch, const Windows& windows, int64_t partition_seconds) {
+  const int64_t length = windows.seconds();
+  if (partition_seconds > 0 && (length <= 0 || partition_seconds % length != 0)) {
+    throw Refusal{absl::InvalidArgumentError("a partition must be whole windows")};
+  }
+  if (length == 0) return;
+  layout_.partition_seconds = partition_seconds;
+  layout_.window_seconds = length;
+  layout_.text = TextWords::Of(by(), layout_.first_label());
+  layout_.windows = &windows;
+  layout_.runs = scratch.View(windows.runs());
+  layout_.run_count = windows.runs().size();
+}
 
 Timeline GroupedCells::LayOutSteps(Scratch& scratch, const Stepping& stepping) const {
-  const Side& side = *sides_.back();
-  std::vector<int64_t> windows;
-  windows.reserve(side.sources.size());
-  for (const Source& source : side.sources)
-    windows.push_back(source.table->schema().window_seconds);
-  const Span range = side.selection.range;
+  std::vector<const Windows*> windows;
+  int64_t longest = 0;
+  for (const ScanSource& source : scan_.sources()) {
+    if (source.side < first_stepped_) continue;
+    windows.push_back(source.windows.get());
+    longest = std::max(longest, source.view.window_seconds);
+  }
+  const Span range = sides_.back()->selection.range;
+  const bool is_open = by_time_ && !(range.has_start() && range.has_end());
   std::optional<Span> data;
-  if (by_time_ && !(range.has_start() && range.has_end())) {
-    if (const std::optional<Bounds> starts = scan_.FindWindows(scratch, sides_.size() - 1)) {
-      const int64_t longest = *std::max_element(windows.begin(), windows.end());
-      data = {starts->least, (FloorDivide(starts->most, longest) + 1) * longest};
-    }
+  for (uint32_t side = first_stepped_; is_open && side < sides_.size(); ++side) {
+    const std::optional<Bounds> starts = scan_.FindWindows(scratch, side);
+    if (!starts) continue;
+    const Span own{starts->least, (FloorDivide(starts->most, longest) + 1) * longest};
+    data = data ? Span{std::min(data->start, own.start), std::max(data->end, own.end)} : own;
   }
   return OrThrow(LayOut(stepping, range, data, windows));
 }
 
 bool GroupedCells::are_cells() const {
-  const Schema& schema = sides_.front()->sources.front().table->schema();
-  return by_.size() == schema.dimensions.size() && layout_.window_seconds == schema.window_seconds;
+  const Schema& schema = *scan_.shape().sources.front().own;
+  return by().size() >= schema.dimensions.size() && layout_.window_seconds == schema.window_seconds;
 }
 
 const Cell* GroupedCells::Unions(Scratch& scratch, const Groups& groups, const Slice& slice,
@@ -61,7 +57,7 @@ const Cell* GroupedCells::Unions(Scratch& scratch, const Groups& groups, const S
     const uint32_t rows = std::max<size_t>(apart.size(), 1) * slice.groups;
     return Fold(scratch, scan_, groups, slice, side, apart).Unite({rows, {}}, max_precision);
   };
-  if (!by_time_ || side + 1 < sides_.size()) return unite({});
+  if (!by_time_ || side < first_stepped_) return unite({});
   if (!AnyOverlap(spans)) return unite(spans);
 
   // Cut time at every end of a span, unite the cells of each piece once, and slide over the pieces.

@@ -9,11 +9,10 @@ namespace headcount::HEADCOUNT_BACKEND {
 struct GroupingOptions {
   // Whether spans of the last side will be asked for.
   bool by_time = false;
+  // Whether the same goes for the other side.
+  bool steps_both = false;
   // Where the last side starts, if before its selection does.
   std::optional<int64_t> read_from;
-  // See KeyLayout.
-  int64_t window_seconds = 0;
-  int64_t partition_seconds = 0;
 };
 
 inline bool AnyOverlap(std::span<const Span> ascending) {
@@ -27,19 +26,22 @@ class GroupedCells {
   GroupedCells(Scratch& scratch, std::span<const Side* const> sides,
                std::span<const std::string> by, const GroupingOptions& options);
 
-  const std::vector<Dimension>& by() const { return by_; }
+  // Tells groups apart by these windows too, which must last. See KeyLayout.
+  void SplitBy(Scratch& scratch, const Windows& windows, int64_t partition_seconds);
+
+  const std::vector<Dimension>& by() const { return scan_.shape().by; }
 
   const KeyLayout& layout() const { return layout_; }
   const Scan& scan() const { return scan_; }
   // Whether the groups are about as many as the cells.
   bool are_cells() const;
 
-  // The steps over the last side.
+  // The steps over the last side, or over both.
   Timeline LayOutSteps(Scratch& scratch, const Stepping& stepping) const;
 
   // In order of key, as many at a time as memory allows, until `visit` gives false.
   void ForEachRange(Scratch& scratch, GroupsVisitor visit, const KeyRange& whole = {}) const {
-    HEADCOUNT_BACKEND::ForEachRange(scratch, scan_, layout_, whole, are_cells(), visit);
+    HEADCOUNT_BACKEND::ForEachRange(scratch, scan_.All(), layout_, whole, are_cells(), visit);
   }
 
   // The union of a side's cells, for each span and each group of the slice. Both ends of the spans
@@ -55,10 +57,10 @@ class GroupedCells {
 
  private:
   const std::span<const Side* const> sides_;
-  const std::vector<Dimension> by_;
-  const KeyLayout layout_;
   const bool by_time_;
+  const uint32_t first_stepped_;  // Of the sides.
   const Scan scan_;
+  KeyLayout layout_;
 };
 
 }  // namespace headcount::HEADCOUNT_BACKEND

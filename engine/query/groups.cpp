@@ -150,8 +150,8 @@ KeyRange Groups::RangeOf(Scratch& scratch, uint32_t begin, uint32_t end) const {
           end == count ? range.end : FetchKey(scratch, table.layout, table.KeyOf(end))};
 }
 
-void ForEachRange(Scratch& parent, const Scan& scan, const KeyLayout& layout, const KeyRange& whole,
-                  bool are_cells, GroupsVisitor visit) {
+void ForEachRange(Scratch& parent, const Entries& all, const KeyLayout& layout,
+                  const KeyRange& whole, bool are_cells, GroupsVisitor visit) {
   if (layout.width() == 0) {
     Scratch scratch = parent.Nested();
     return void(visit(scratch, {.count = 1}));
@@ -170,8 +170,7 @@ void ForEachRange(Scratch& parent, const Scan& scan, const KeyLayout& layout, co
   };
   while (!ranges.empty()) {
     const KeyRange range = ranges.back();
-    const Entries entries =
-        scan.Choose({}, [&](const ScanEntry& entry) { return range.Meets(layout, entry); });
+    const Entries entries = range.Choose(layout, all);
     size_t cells = 0;
     for (const ScanEntry* entry : entries) cells += entry->part.cells;
     const auto split_by_blocks = [&] {

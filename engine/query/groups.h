@@ -57,7 +57,7 @@ using GroupsVisitor = absl::FunctionRef<bool(Scratch&, const Groups&)>;
 // Goes through the pieces of `whole` in order, until `visit` gives false. With no key words there
 // is one group, even with no cells. `are_cells` says that the groups are about as many as the
 // cells.
-void ForEachRange(Scratch& scratch, const Scan& scan, const KeyLayout& layout,
+void ForEachRange(Scratch& scratch, const Entries& all, const KeyLayout& layout,
                   const KeyRange& whole, bool are_cells, GroupsVisitor visit);
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -3,26 +3,42 @@
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-// One word of a key that none of the block's is below, or above.
-const Label& CornerWord(const KeyLayout& layout, const ScanEntry& entry, uint32_t word,
-                        bool is_high, Label& spare) {
-  const Box& box = entry.entry().box;
-  if (const uint32_t label = word - layout.first_label(); label < layout.labels) {
-    return (is_high ? box.most : box.least)[entry.source->view.by[label]];
-  }
-  const int64_t unit =
-      word < layout.first_label() ? layout.partition_seconds : layout.window_seconds;
-  return spare = FloorDivide(is_high ? box.last_window : box.first_window, unit);
-}
+// A key that none of the block's in one partition is below, or above.
+struct Corner {
+  const KeyLayout& layout;
+  const ScanEntry& entry;
+  bool is_high;
+  int64_t partition;
 
-bool CornerIsBefore(const KeyLayout& layout, const ScanEntry& entry, bool is_high,
-                    const HostKey& key) {
-  Label spare;
-  for (uint32_t word = 0; word < key.size(); ++word) {
-    const Label& own = CornerWord(layout, entry, word, is_high, spare);
-    if (own != key[word]) return own < key[word];
+  static int64_t NumberOf(const KeyLayout& layout, int64_t window, int64_t unit) {
+    if (unit == 0) return 0;
+    return FloorDivide(layout.windows != nullptr ? layout.windows->Floor(window) : window, unit);
   }
-  return false;
+
+  const Label& Word(uint32_t word, Label& spare) const {
+    const Box& box = entry.entry().box;
+    if (word < layout.first_label()) return spare = partition;
+    if (const uint32_t label = word - layout.first_label(); label < layout.labels) {
+      return box.End(entry.source->view.by[label], is_high);
+    }
+    return spare = NumberOf(layout, is_high ? box.last_window : box.first_window,
+                            layout.window_seconds);
+  }
+
+  bool IsBefore(const HostKey& key) const {
+    Label spare;
+    for (uint32_t word = 0; word < key.size(); ++word) {
+      const Label& own = Word(word, spare);
+      if (own != key[word]) return own < key[word];
+    }
+    return false;
+  }
+};
+
+// A block has several if its windows are being widened, or are going to another table.
+Bounds PartitionsOf(const KeyLayout& layout, const ScanEntry& entry) {
+  return {Corner::NumberOf(layout, entry.part.windows.least, layout.partition_seconds),
+          Corner::NumberOf(layout, entry.part.windows.most, layout.partition_seconds)};
 }
 
 const int64_t* UploadKey(Scratch& scratch, const KeyLayout& layout,
@@ -30,7 +46,7 @@ const int64_t* UploadKey(Scratch& scratch, const KeyLayout& layout,
   if (!key) return nullptr;
   std::vector<int64_t> words;
   for (const Label& label : *key) {
-    int64_t word = layout.text[words.size()] ? 0 : kNullInt;
+    int64_t word = NullWord(layout.text[words.size()]);
     if (const auto* number = std::get_if<int64_t>(&label)) word = *number;
     if (const auto* text = std::get_if<std::string>(&label)) {
       word = TextWord(scratch.Copy(*text), text->size());
@@ -49,15 +65,31 @@ HostKey FetchKey(Scratch& scratch, const KeyLayout& layout, const int64_t* key) 
   for (uint32_t w = 0; w < words.size(); ++w) {
     std::string text;
     if (layout.text[w]) scratch.ReadInto(text, TextBytes(words[w]), TextLength(words[w]));
-    const bool is_null = words[w] == (layout.text[w] ? 0 : kNullInt);
+    const bool is_null = words[w] == NullWord(layout.text[w]);
     fetched.push_back(is_null ? Label() : layout.text[w] ? Label(text) : Label(words[w]));
   }
   return fetched;
 }
 
 bool KeyRange::Meets(const KeyLayout& layout, const ScanEntry& entry) const {
-  return (!least || !CornerIsBefore(layout, entry, true, *least)) &&
-         (!end || CornerIsBefore(layout, entry, false, *end));
+  auto [first, last] = PartitionsOf(layout, entry);
+  if (least && layout.partition_seconds > 0)
+    first = std::max(first, std::get<int64_t>((*least)[0]));
+  for (int64_t partition = first; partition <= std::min(first + 1, last); ++partition) {
+    if ((!least || !Corner{layout, entry, true, partition}.IsBefore(*least)) &&
+        (!end || Corner{layout, entry, false, partition}.IsBefore(*end))) {
+      return true;
+    }
+  }
+  return false;
+}
+
+Entries KeyRange::Choose(const KeyLayout& layout, Entries entries) const {
+  if (!least && !end) return entries;
+  std::erase_if(entries, [&](const ScanEntry* entry) {
+    return entry->segment != nullptr && !Meets(layout, *entry);
+  });
+  return entries;
 }
 
 std::vector<KeyRange> KeyRange::Split(std::span<const HostKey> cuts) const {
@@ -74,11 +106,16 @@ std::vector<HostKey> CutsByBlocks(const Entries& entries, const KeyLayout& layou
   std::vector<std::pair<HostKey, const BlockEntry*>> corners;
   for (const ScanEntry* entry : entries) {
     if (entry->segment == nullptr) continue;
-    HostKey& key = corners.emplace_back(HostKey(), &entry->entry()).first;
-    Label spare;
-    for (uint32_t w = 0; w < layout.width(); ++w) {
-      key.push_back(CornerWord(layout, *entry, w, false, spare));
-    }
+    const auto add = [&](int64_t partition) {
+      HostKey& key = corners.emplace_back(HostKey(), &entry->entry()).first;
+      Label spare;
+      for (uint32_t w = 0; w < layout.width(); ++w) {
+        key.push_back(Corner{layout, *entry, false, partition}.Word(w, spare));
+      }
+    };
+    const auto [first, last] = PartitionsOf(layout, *entry);
+    add(first);
+    if (last > first) add(last);
   }
   std::sort(corners.begin(), corners.end());
   std::vector<HostKey> cuts;
@@ -86,7 +123,8 @@ std::vector<HostKey> CutsByBlocks(const Entries& entries, const KeyLayout& layou
   size_t bytes = 0;
   for (const auto& [key, block] : corners) {
     const size_t own_bytes = size_t{block->bytes[kColumns]} + block->bytes[kPayload];
-    const bool is_inside = key > corners.front().first && (!range.least || key > *range.least);
+    const bool is_inside = key > corners.front().first && (!range.least || key > *range.least) &&
+                           (!range.end || key < *range.end);
     if ((cells + block->cells > cells_apart || bytes + own_bytes > bytes_apart) && is_inside &&
         (cuts.empty() || key > cuts.back())) {
       cuts.push_back(key);

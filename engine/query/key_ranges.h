@@ -17,6 +17,8 @@ struct KeyRange {
 
   // Whether the block's bounds allow a key within it.
   bool Meets(const KeyLayout& layout, const ScanEntry& entry) const;
+  // Those that may have such keys.
+  Entries Choose(const KeyLayout& layout, Entries entries) const;
   // The cuts ascend, and lie within it.
   std::vector<KeyRange> Split(std::span<const HostKey> cuts) const;
 };

@@ -16,6 +16,10 @@ struct KeyLayout {
   int64_t window_seconds = 0;
   uint32_t labels = 0;
   TextWords text;
+  // If given, a cell counts under the start of its wide window. The first is in host memory.
+  const Windows* windows = nullptr;
+  const WindowRun* runs = nullptr;
+  uint32_t run_count = 0;
 
   HEADCOUNT_HD uint32_t first_label() const { return partition_seconds > 0 ? 1 : 0; }
   HEADCOUNT_HD uint32_t width() const {
@@ -25,12 +29,8 @@ struct KeyLayout {
 
 // What the parts of one table have in common, in one query.
 struct SourceView {
-  uint32_t dimensions;
-  uint32_t key_words;
-  TextWords text;
   int64_t window_seconds;
   std::array<uint8_t, kMaxDimensions> by;  // The dimension of each of a group's labels.
-  uint16_t grouped;                        // A bit for each of those.
   Condition selection;
   const Condition* tombstones;
 };
@@ -44,6 +44,7 @@ struct ScanPart {
   uint32_t first_tile;  // Among those of its wave.
   uint32_t first_tombstone;
   uint32_t end_tombstone;
+  uint8_t dimensions;  // Its labels in any others are null.
   bool is_block;
   bool is_selected;  // Every cell is known to pass the selection.
   // Of a block: a bit for each dimension that groups or conditions look at, and its windows'
@@ -57,9 +58,6 @@ class CellReader {
   HEADCOUNT_DEVICE explicit CellReader(const ScanPart& part)
       : part_(part),
         block_(static_cast<const char*>(part.columns), static_cast<const char*>(part.payload)),
-        dimensions_(part.source->dimensions),
-        key_words_(part.source->key_words),
-        text_(part.source->text),
         window_seconds_(part.source->window_seconds) {}
 
   HEADCOUNT_DEVICE const ScanPart& part() const { return part_; }
@@ -67,11 +65,11 @@ class CellReader {
 
   HEADCOUNT_DEVICE int64_t WindowAt(uint32_t cell) const {
     return part_.is_block ? block_.Get(kWindowColumn, cell) * window_seconds_
-                          : HotKey(cell)[dimensions_];
+                          : HotKey(cell)[part_.dimensions];
   }
-  HEADCOUNT_DEVICE int64_t LabelAt(uint32_t dimension, uint32_t cell) const {
-    return part_.is_block ? block_.LabelAt(dimension, text_[dimension], cell)
-                          : HotKey(cell)[dimension];
+  HEADCOUNT_DEVICE int64_t LabelAt(uint32_t dimension, bool is_text, uint32_t cell) const {
+    if (dimension >= part_.dimensions) return NullWord(is_text);
+    return part_.is_block ? block_.LabelAt(dimension, is_text, cell) : HotKey(cell)[dimension];
   }
   // A hot table's stretches have one cell.
   HEADCOUNT_DEVICE Sketch SketchOf(Stretch stretch) const {
@@ -91,12 +89,11 @@ class CellReader {
 
   // Whether the cell exists, is selected and is not hidden.
   HEADCOUNT_DEVICE bool Counts(uint32_t cell) const {
-    const auto word = [&](uint32_t w) {
-      return w == dimensions_ ? WindowAt(cell) : LabelAt(w, cell);
-    };
-    if (!part_.is_selected && !part_.source->selection.Pass(word)) return false;
+    const auto label = [&](uint32_t d, bool is_text) { return LabelAt(d, is_text, cell); };
+    const auto window = [&] { return WindowAt(cell); };
+    if (!part_.is_selected && !part_.source->selection.Pass(label, window)) return false;
     for (uint32_t t = part_.first_tombstone; t < part_.end_tombstone; ++t) {
-      if (part_.source->tombstones[t].Pass(word)) return false;
+      if (part_.source->tombstones[t].Pass(label, window)) return false;
     }
     return part_.is_block || !HotCell(cell).is_void();
   }
@@ -108,15 +105,20 @@ class CellReader {
       changed |= *key != word;
       *key++ = word;
     };
-    if (layout.partition_seconds > 0) put(FloorDivide(WindowAt(cell), layout.partition_seconds));
-    for (uint32_t i = 0; i < layout.labels; ++i) put(LabelAt(part_.source->by[i], cell));
-    if (layout.window_seconds > 0) put(FloorDivide(WindowAt(cell), layout.window_seconds));
+    const int64_t window =
+        layout.window_seconds > 0 ? StartInRuns(layout.runs, layout.run_count, WindowAt(cell)) : 0;
+    if (layout.partition_seconds > 0) put(FloorDivide(window, layout.partition_seconds));
+    for (uint32_t i = 0; i < layout.labels; ++i) {
+      put(LabelAt(part_.source->by[i], layout.text[layout.first_label() + i], cell));
+    }
+    if (layout.window_seconds > 0) put(FloorDivide(window, layout.window_seconds));
     return changed;
   }
 
  private:
   HEADCOUNT_DEVICE const int64_t* HotKey(uint32_t cell) const {
-    return static_cast<const int64_t*>(part_.columns) + size_t{cell} * key_words_;
+    const size_t words = part_.dimensions + (window_seconds_ > 0 ? 1 : 0);
+    return static_cast<const int64_t*>(part_.columns) + cell * words;
   }
   HEADCOUNT_DEVICE const Cell& HotCell(uint32_t cell) const {
     return static_cast<const Cell*>(part_.payload)[cell];
@@ -124,9 +126,6 @@ class CellReader {
 
   ScanPart part_;
   BlockView block_;
-  uint32_t dimensions_;
-  uint32_t key_words_;
-  TextWords text_;
   int64_t window_seconds_;
 };
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
+#include "engine/query/patterns.h"
 #include "engine/table/table.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
@@ -23,27 +24,60 @@ ScanPart CopyHot(Scratch& scratch, HotTable& hot, const Predicate& predicate) {
       keys[i * view.key_words + word] = view.KeyOf(picked.rows[i])[word];
     }
   });
-  return {.columns = keys, .payload = cells, .cells = picked.count, .is_selected = true};
+  return {.columns = keys,
+          .payload = cells,
+          .cells = picked.count,
+          .is_selected = !predicate.has_patterns()};
 }
 
 uint32_t MostLarge(uint32_t cells, uint64_t dense_cells, uint64_t sketch_bytes) {
   return std::min<uint64_t>(cells, dense_cells + sketch_bytes / (8 * Device::kLoneTokens));
 }
 
-SourceView ViewOf(const Schema& schema, std::span<const std::string> by) {
-  SourceView view{static_cast<uint32_t>(schema.dimensions.size()), schema.key_words(),
-                  TextWords::Of(schema.dimensions), schema.window_seconds};
+void AddHot(const HotTable& hot, ScanPart whole, const ScanSource& source,
+            std::vector<ScanEntry>& entries) {
+  whole.dimensions = hot.schema.dimensions.size();
+  for (uint32_t first = 0; first < whole.cells; first += kBlockCells) {
+    ScanPart part = whole;
+    part.columns =
+        static_cast<const int64_t*>(whole.columns) + size_t{first} * hot.schema.key_words();
+    part.payload = static_cast<const Cell*>(whole.payload) + first;
+    part.cells = std::min(whole.cells - first, kBlockCells);
+    entries.push_back(
+        {&source, nullptr, 0, part, MostLarge(part.cells, hot.dense_cells, hot.arena.bytes())});
+  }
+}
+
+SourceView SourceViewOf(const Schema& schema, std::span<const std::string> by) {
+  SourceView view{schema.window_seconds};
+  view.by.fill(kMaxDimensions);
   for (size_t label = 0; label < by.size(); ++label) {
-    view.by[label] = *schema.Find(by[label]);
-    view.grouped |= 1U << view.by[label];
+    view.by[label] = std::min<size_t>(*schema.Find(by[label]), kMaxDimensions);
   }
   return view;
 }
 
-uint16_t DimensionsOf(const Predicate& predicate) {
-  uint16_t bits = 0;
-  for (const Predicate::Term& term : predicate.terms) bits |= 1U << term.dimension;
-  return bits;
+// The blocks are in order of their first label.
+std::pair<uint32_t, uint32_t> BlocksToTest(const Segment& segment, const Predicate& predicate) {
+  std::span blocks = segment.blocks;
+  for (const Predicate::Term& term : predicate.terms) {
+    if (term.dimension != 0 || term.exclude) continue;
+    const auto is_before = [&](const BlockEntry& block) {
+      return block.box.End(0, true) < term.labels.front();
+    };
+    const auto is_not_after = [&](const BlockEntry& block) {
+      return (term.is_range && term.labels.size() == 1) ||
+             block.box.End(0, false) <= term.labels.back();
+    };
+    const auto first = std::partition_point(blocks.begin(), blocks.end(), is_before);
+    blocks = {first, std::partition_point(first, blocks.end(), is_not_after)};
+  }
+  const auto first = static_cast<uint32_t>(blocks.data() - segment.blocks.data());
+  return {first, first + blocks.size()};
+}
+
+void Watch(const Predicate& predicate, ScanPart& part) {
+  for (const Predicate::Term& term : predicate.terms) part.watched |= BitOf(term.dimension, part);
 }
 
 void WidenWindows(Scratch& scratch, const Wave& wave, Bounds* bounds) {
@@ -64,91 +98,139 @@ void WidenWindows(Scratch& scratch, const Wave& wave, Bounds* bounds) {
 
 }  // namespace
 
+struct Scan::Pinned {
+  const Source* source;
+  Predicate predicate;
+  std::shared_ptr<const History> history;
+  std::vector<ScanEntry> hot;
+};
+
 Scan::Scan(Scratch& scratch, std::span<const Side* const> sides, std::span<const std::string> by,
            std::optional<int64_t> read_from) {
-  std::vector<const Source*> given;
-  std::vector<Predicate> predicates;
-  std::set<FairMutex*> mutexes;  // In one order for all.
-  for (uint32_t side = 0; side < sides.size(); ++side) {
-    for (const Source& source : sides[side]->sources) {
-      DeviceTable& table = DeviceTable::Of(*source.table);
-      given.push_back(&source);
-      sources_.push_back({&table, side, ViewOf(table.schema(), by)});
-      int64_t& start = predicates.emplace_back(sides[side]->selection, table.schema()).range.start;
-      if (side + 1 == sides.size()) start = read_from.value_or(start);
-      start = std::max(start, source.retained_from);
-      if (source.only == nullptr) mutexes.insert(&table.mutex());
-    }
-  }
+  std::vector<Pinned> pinned;
+  while (pinned.empty()) pinned = Pin(scratch, sides, by, read_from);
 
   auto* views = scratch.Take<SourceView>(sources_.size());
-  std::vector<std::shared_ptr<const History>> histories;
-  {
-    std::vector<std::unique_lock<FairMutex>> locks;
-    locks.reserve(mutexes.size());
-    for (FairMutex* mutex : mutexes) locks.emplace_back(*mutex);
-    const absl::Cleanup until_copied = [&] { scratch->Wait(); };
-    for (size_t s = 0; s < sources_.size(); ++s) {
-      DeviceTable& table = *sources_[s].table;
-      histories.push_back(given[s]->only != nullptr ? given[s]->only : table.history());
-      scratch.Hold(histories.back());
-      predicates[s].range.start = std::max(predicates[s].range.start, histories.back()->watermark);
-      if (given[s]->only != nullptr) continue;
-      ScanPart copy = CopyHot(scratch, table.hot(), predicates[s]);
-      copy.source = views + s;
-      AddHot(table.hot(), copy, sources_[s]);
-    }
-  }
-
   std::vector<SourceView> host_views;
   for (size_t s = 0; s < sources_.size(); ++s) {
-    const Schema& schema = sources_[s].table->schema();
-    SourceView& view = host_views.emplace_back(sources_[s].view);
-    const size_t before = entries_.size();
-    AddHistory(*histories[s], predicates[s], sources_[s], views + s);
-    if (entries_.size() == before) continue;
-    view.selection = UploadCondition(scratch, predicates[s], schema);
-    std::vector<Condition> tombstones;
-    for (const auto& tombstone : histories[s]->tombstones) {
-      tombstones.push_back(UploadCondition(scratch, tombstone->predicate, schema));
-    }
-    view.tombstones = scratch.Copy(tombstones);
+    OrThrow(sources_[s].windows->CheckRange(sides[sources_[s].side]->selection.range));
+    const size_t first = entries_.size();
+    for (const ScanEntry& entry : pinned[s].hot)
+      entries_.emplace_back(entry).part.source = views + s;
+    AddHistory(pinned[s], sources_[s], views + s);
+    AddConditions(scratch, pinned[s], shape_.sources[s].read, first,
+                  host_views.emplace_back(sources_[s].view));
   }
   scratch->Upload(views, host_views.data(), host_views.size() * sizeof(SourceView));
 }
 
-void Scan::AddHot(const HotTable& hot, ScanPart whole, const ScanSource& source) {
-  for (uint32_t first = 0; first < whole.cells; first += kBlockCells) {
-    ScanPart part = whole;
-    part.columns =
-        static_cast<const int64_t*>(whole.columns) + size_t{first} * source.view.key_words;
-    part.payload = static_cast<const Cell*>(whole.payload) + first;
-    part.cells = std::min(whole.cells - first, kBlockCells);
-    entries_.push_back(
-        {&source, nullptr, 0, part, MostLarge(part.cells, hot.dense_cells, hot.arena.bytes())});
+std::vector<Scan::Pinned> Scan::Pin(Scratch& scratch, std::span<const Side* const> sides,
+                                    std::span<const std::string> by,
+                                    std::optional<int64_t> read_from) {
+  shape_ = OrThrow(ShapeOf(sides, by));
+  sources_.clear();
+  std::vector<Pinned> all;
+  std::set<FairMutex*> mutexes;  // In one order for all.
+  for (uint32_t side = 0; side < sides.size(); ++side) {
+    for (const Source& source : sides[side]->sources) {
+      DeviceTable& table = DeviceTable::Of(*source.table);
+      const Schema& schema = shape_.sources[all.size()].read;
+      sources_.push_back({&table, side, SourceViewOf(schema, by)});
+      all.push_back({&source, Predicate(sides[side]->selection, schema)});
+      if (read_from && side + 1 == sides.size()) all.back().predicate.range.start = *read_from;
+      if (source.only == nullptr) mutexes.insert(&table.mutex());
+    }
   }
+
+  std::vector<std::unique_lock<FairMutex>> locks;
+  locks.reserve(mutexes.size());
+  for (FairMutex* mutex : mutexes) locks.emplace_back(*mutex);
+  const absl::Cleanup until_copied = [&] { scratch->Wait(); };
+  for (size_t s = 0; s < all.size(); ++s) {
+    DeviceTable& table = *sources_[s].table;
+    if (&table.schema() != shape_.sources[s].own) return {};
+    auto& [source, predicate, history, hot] = all[s];
+    history = source->only != nullptr ? source->only : table.history();
+    scratch.Hold(history);
+    sources_[s].windows = history->windows != nullptr
+                              ? history->windows
+                              : std::make_shared<Windows>(table.schema().window_seconds);
+    predicate.range.start = std::max({predicate.range.start, history->watermark,
+                                      sources_[s].windows->Floor(source->retained_from)});
+    if (source->only != nullptr) continue;
+    AddHot(table.hot(), CopyHot(scratch, table.hot(), predicate), sources_[s], hot);
+  }
+  return all;
 }
 
-void Scan::AddHistory(const History& history, const Predicate& predicate, const ScanSource& source,
-                      const SourceView* view) {
+void Scan::AddConditions(Scratch& scratch, const Pinned& pinned, const Schema& schema, size_t first,
+                         SourceView& view) {
+  const auto those = [&](auto test) {
+    Entries chosen;
+    for (const ScanEntry& entry : std::span(entries_).subspan(first)) {
+      if (test(entry.part)) chosen.push_back(&entry);
+    }
+    return chosen;
+  };
+  const Entries unsure = those([](const ScanPart& part) { return !part.is_selected; });
+  if (!unsure.empty() && !pinned.predicate.has_patterns()) {
+    view.selection = UploadCondition(scratch, pinned.predicate, schema);
+  } else if (!unsure.empty()) {
+    const Predicate listed = ListMatches(scratch, pinned.predicate, unsure);
+    view.selection = UploadCondition(scratch, listed, schema);
+    const auto is_ruled_out = [&](const ScanEntry& entry) {
+      return entry.segment != nullptr && !entry.part.is_selected &&
+             listed.Test(entry.entry().box) == Match::kNone;
+    };
+    entries_.erase(std::remove_if(entries_.begin() + static_cast<ptrdiff_t>(first), entries_.end(),
+                                  is_ruled_out),
+                   entries_.end());
+  }
+
+  if (entries_.size() == first) return;
+  std::vector<Condition> tombstones;
+  for (const auto& tombstone : pinned.history->tombstones) {
+    const auto may_hide = [t = tombstones.size()](const ScanPart& part) {
+      return part.first_tombstone <= t && t < part.end_tombstone;
+    };
+    const Predicate& own = tombstone->predicate;
+    tombstones.push_back(
+        own.has_patterns()
+            ? UploadCondition(scratch, ListMatches(scratch, own, those(may_hide)), schema)
+            : UploadCondition(scratch, own, schema));
+  }
+  view.tombstones = scratch.Copy(tombstones);
+}
+
+void Scan::AddHistory(const Pinned& pinned, const ScanSource& source, const SourceView* view) {
+  const History& history = *pinned.history;
+  const Predicate& predicate = pinned.predicate;
   const auto tombstones = static_cast<uint32_t>(history.tombstones.size());
   for (const auto& [table, epoch] : history.frozen) {
     const auto& hot = static_cast<const HotTable&>(*table);
     const CellsView cells = hot.index.view();
     AddHot(hot,
-           {cells.keys, cells.cells, view, cells.count, 0,
-            static_cast<uint32_t>(history.FirstTombstoneFor(epoch)), tombstones, false,
-            predicate.takes_all()},
-           source);
+           {.columns = cells.keys,
+            .payload = cells.cells,
+            .source = view,
+            .cells = cells.count,
+            .first_tombstone = static_cast<uint32_t>(history.FirstTombstoneFor(epoch)),
+            .end_tombstone = tombstones,
+            .is_selected = predicate.takes_all()},
+           source, entries_);
   }
   for (const auto& [segment, epoch] : history.segments) {
     const Match of_segment = predicate.Test(segment->box);
-    for (uint32_t b = 0; of_segment != Match::kNone && b < segment->blocks.size(); ++b) {
+    if (of_segment == Match::kNone) continue;
+    const auto [first, end] = BlocksToTest(*segment, predicate);
+    for (uint32_t b = first; b < end; ++b) {
       const BlockEntry& block = segment->blocks[b];
       Match match = of_segment == Match::kAll ? of_segment : predicate.Test(block.box);
       ScanPart part{.source = view, .cells = block.cells, .is_block = true};
       part.is_selected = match == Match::kAll;
-      part.watched = source.view.grouped | (part.is_selected ? 0 : DimensionsOf(predicate));
+      part.dimensions = block.box.least.size();
+      for (const uint8_t dimension : source.view.by) part.watched |= BitOf(dimension, part);
+      if (!part.is_selected) Watch(predicate, part);
       part.windows = {block.box.first_window, block.box.last_window};
       for (uint32_t t = history.FirstTombstoneFor(epoch); match != Match::kNone && t < tombstones;
            ++t) {
@@ -157,11 +239,12 @@ void Scan::AddHistory(const History& history, const Predicate& predicate, const 
         if (hidden != Match::kSome) continue;
         if (part.end_tombstone == 0) part.first_tombstone = t;
         part.end_tombstone = t + 1;
-        part.watched |= DimensionsOf(history.tombstones[t]->predicate);
+        Watch(history.tombstones[t]->predicate, part);
       }
       if (match == Match::kNone) continue;
       entries_.push_back({&source, segment.get(), b, part,
-                          MostLarge(block.cells, block.dense_cells, block.bytes[kPayload])});
+                          MostLarge(block.cells, block.dense_cells, block.bytes[kPayload]),
+                          block.bytes});
     }
   }
 }
@@ -169,6 +252,7 @@ void Scan::AddHistory(const History& history, const Predicate& predicate, const 
 Entries Scan::Choose(std::optional<uint32_t> side,
                      absl::FunctionRef<bool(const ScanEntry&)> keep) const {
   Entries chosen;
+  chosen.reserve(entries_.size());
   for (const ScanEntry& entry : entries_) {
     if (side.value_or(entry.source->side) != entry.source->side) continue;
     if (entry.segment == nullptr || keep(entry)) chosen.push_back(&entry);
@@ -187,12 +271,11 @@ std::optional<Bounds> Scan::FindWindows(Scratch& parent, uint32_t side) const {
         entry.part.end_tombstone > 0) {
       continue;
     }
-    known.least = std::min(known.least, entry.entry().box.first_window);
-    known.most = std::max(known.most, entry.entry().box.last_window);
+    known.least = std::min(known.least, entry.part.windows.least);
+    known.most = std::max(known.most, entry.part.windows.most);
   }
   const Entries unknown = Choose(side, [&](const ScanEntry& entry) {
-    const Box& box = entry.entry().box;
-    return box.first_window < known.least || box.last_window > known.most;
+    return entry.part.windows.least < known.least || entry.part.windows.most > known.most;
   });
   if (!unknown.empty()) {
     Scratch scratch = parent.Nested();

@@ -15,7 +15,13 @@ struct ScanSource {
   DeviceTable* table;
   uint32_t side;
   SourceView view;
+  std::shared_ptr<const Windows> windows;
 };
+
+// In ScanPart::watched. None if the part lacks the dimension.
+inline uint16_t BitOf(uint32_t dimension, const ScanPart& part) {
+  return dimension < part.dimensions ? 1U << dimension : 0;
+}
 
 // A part that the bounds do not rule out.
 struct ScanEntry {
@@ -23,7 +29,8 @@ struct ScanEntry {
   const Segment* segment;  // Null for a hot table's, whose part is complete.
   uint32_t block;
   ScanPart part;
-  uint32_t most_large;  // No more of its sketches are large.
+  uint32_t most_large;                        // No more of its sketches are large.
+  std::array<uint32_t, kBlockParts> bytes{};  // To read. A hot table's are in memory.
 
   const BlockEntry& entry() const { return segment->blocks[block]; }
 };
@@ -32,12 +39,19 @@ using Entries = std::vector<const ScanEntry*>;
 // It lasts as long as the Scratch that it was made with.
 class Scan {
  public:
-  // The last side starts at `read_from`, if that is given.
+  // The last side starts at `read_from`, if that is given. Throws Refusal if the query is not valid
+  // for its tables.
   Scan(Scratch& scratch, std::span<const Side* const> sides, std::span<const std::string> by,
        std::optional<int64_t> read_from);
   Scan(const Scan&) = delete;
   Scan& operator=(const Scan&) = delete;
 
+  const QueryShape& shape() const { return shape_; }
+  const std::vector<ScanSource>& sources() const { return sources_; }
+
+  Entries All() const {
+    return Choose({}, [](const ScanEntry& /*entry*/) { return true; });
+  }
   // `keep` is asked about blocks only.
   Entries Choose(std::optional<uint32_t> side,
                  absl::FunctionRef<bool(const ScanEntry&)> keep) const;
@@ -46,10 +60,17 @@ class Scan {
   std::optional<Bounds> FindWindows(Scratch& scratch, uint32_t side) const;
 
  private:
-  void AddHot(const HotTable& hot, ScanPart whole, const ScanSource& source);
-  void AddHistory(const History& history, const Predicate& predicate, const ScanSource& source,
-                  const SourceView* view);
+  struct Pinned;
 
+  // Nothing if a table has gained a dimension meanwhile.
+  std::vector<Pinned> Pin(Scratch& scratch, std::span<const Side* const> sides,
+                          std::span<const std::string> by, std::optional<int64_t> read_from);
+  void AddHistory(const Pinned& pinned, const ScanSource& source, const SourceView* view);
+  // Completes the view, and rules out more of the entries from `first` on.
+  void AddConditions(Scratch& scratch, const Pinned& pinned, const Schema& schema, size_t first,
+                     SourceView& view);
+
+  QueryShape shape_;
   std::vector<ScanSource> sources_;
   std::vector<ScanEntry> entries_;
 };
@@ -79,7 +100,7 @@ class Pass {
 
   bool Wants(const Item& item, BlockPart part) const;
   size_t MissingBytes(const Item& item) const;
-  void Find(std::span<Item> items, bool counted) const;
+  void Find(std::span<Item> items) const;
   // Finds the items in the cache, and starts to read what is not there.
   std::shared_ptr<Lot> Start(std::vector<Item> items) const;
   // Brings them into the back end's memory, for as long as `scratch` lasts.

@@ -57,7 +57,7 @@ void UnifyLabels(Scratch& parent, LabelColumn column) {
 }
 
 const Cell* GatherCells(Scratch& scratch, const ScanPart* parts, const uint32_t* places,
-                   Permutation order, Range positions) {
+                        Permutation order, Range positions) {
   auto* cells = scratch.Take<Cell>(positions.end - positions.begin);
   scratch->ForEach(positions.end - positions.begin, [=] HEADCOUNT_KERNEL(size_t i) {
     const size_t at = positions.begin + i;
@@ -82,18 +82,16 @@ const Range* RangesOf(Scratch& scratch, const uint32_t* offsets, uint32_t count)
 
 }  // namespace
 
-std::vector<KeyRange> SortedCells::Ranges(const Scratch& scratch, const Scan& scan,
+std::vector<KeyRange> SortedCells::Ranges(const Scratch& scratch, const Entries& all,
                                           const KeyLayout& layout) {
   const size_t cells =
       std::min(scratch.budget().limit() / 16 / BytesPerCell(layout), Device::kHotCells / 2);
-  const Entries all = scan.Choose({}, [](const ScanEntry& /*entry*/) { return true; });
   return KeyRange().Split(CutsByBlocks(all, layout, {}, cells, Pass::ReadBytes(scratch) / 2));
 }
 
-std::optional<SortedCells> SortedCells::Of(Scratch& scratch, const Scan& scan,
+std::optional<SortedCells> SortedCells::Of(Scratch& scratch, const Entries& all,
                                            const KeyLayout& layout, const KeyRange& range) {
-  const Entries entries =
-      scan.Choose({}, [&](const ScanEntry& entry) { return range.Meets(layout, entry); });
+  const Entries entries = range.Choose(layout, all);
   size_t cells = 0;
   for (const ScanEntry* entry : entries) cells += entry->part.cells;
   const Budget& budget = scratch.budget();
@@ -107,7 +105,7 @@ std::optional<SortedCells> SortedCells::Of(Scratch& scratch, const Scan& scan,
   SortedCells sorted;
   const uint32_t width = layout.width();
   const KeyList list{scratch.Take<int64_t>(cells * width), scratch.Take<uint32_t>(cells),
-                      scratch.Filled<uint32_t>(1, 0)};
+                     scratch.Filled<uint32_t>(1, 0)};
   const KeyFilter filter(scratch, layout, range);
   pass.ForEachWave([&](Scratch& own, const Wave& wave) {
     // The waves of a pass that stays are pieces of one array.

@@ -11,11 +11,11 @@ namespace headcount::HEADCOUNT_BACKEND {
 class SortedCells {
  public:
   // In order. Most of them are small enough for Of. The layout must have key words.
-  static std::vector<KeyRange> Ranges(const Scratch& scratch, const Scan& scan,
+  static std::vector<KeyRange> Ranges(const Scratch& scratch, const Entries& all,
                                       const KeyLayout& layout);
   // Nothing if the range's cells do not fit in memory together.
-  static std::optional<SortedCells> Of(Scratch& scratch, const Scan& scan, const KeyLayout& layout,
-                                       const KeyRange& range);
+  static std::optional<SortedCells> Of(Scratch& scratch, const Entries& all,
+                                       const KeyLayout& layout, const KeyRange& range);
 
   uint32_t groups() const { return runs_.count; }
   HEADCOUNT_DEVICE const int64_t* KeyOf(size_t group) const {

@@ -223,7 +223,7 @@ class Encoder {
 bool IsLayoutSound(const Schema& schema, const BlockEntry& entry, const BlockView& view,
                    size_t bytes) {
   const BlockHeader& header = view.header();
-  if (header.cells != entry.cells || header.dimensions != schema.dimensions.size() ||
+  if (header.cells != entry.cells || header.dimensions != entry.box.least.size() ||
       header.first_label_column != FirstLabelColumn(schema) ||
       header.columns < header.first_label_column + header.dimensions ||
       sizeof(Run) * (1 + TilesOf(header.cells) * header.columns) > bytes ||

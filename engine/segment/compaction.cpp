@@ -11,14 +11,15 @@ constexpr int64_t kDaySeconds = 86'400;
 // Smaller segments count as this large, so that they do not make many tiers.
 constexpr uint64_t kLeastTierBytes = uint64_t{64} << 10;
 
-int64_t PartitionOf(int64_t window, int64_t partition_seconds) {
-  return partition_seconds == 0 ? 0 : FloorDivide(window, partition_seconds);
+// The one to which a compaction would move the window's cells.
+int64_t PartitionOf(const History& history, int64_t window, int64_t seconds) {
+  return seconds == 0 ? 0 : FloorDivide(history.windows->Floor(window), seconds);
 }
 
 std::map<int64_t, std::vector<Dated>> ByFirstPartition(const History& history, int64_t seconds) {
   std::map<int64_t, std::vector<Dated>> partitions;
   for (const Dated& segment : history.segments) {
-    partitions[PartitionOf(segment.item->box.first_window, seconds)].push_back(segment);
+    partitions[PartitionOf(history, segment.item->box.first_window, seconds)].push_back(segment);
   }
   return partitions;
 }
@@ -62,12 +63,48 @@ std::vector<History> PlanCompactions(const History& history, const CompactionRul
   return plans;
 }
 
+// A wide window takes in its partition's other segments. One that starts within a day also spills
+// into the next partition, which then waits a round, so that each ends up with one segment.
+std::vector<History> PlanRollUps(const History& history, const CompactionRules& rules) {
+  const Windows& windows = *history.windows;
+  std::vector<History> plans;
+  if (windows.runs().empty()) return plans;
+  int64_t reach = INT64_MIN;
+  uint64_t bytes = 0;
+  for (const auto& [partition, segments] : ByFirstPartition(history, rules.partition_seconds)) {
+    const auto is_due = [&](const Dated& segment) {
+      return segment.item->box.last_window < windows.wide().end &&
+             segment.item->AwaitsRollUp(windows);
+    };
+    const bool starts = partition > reach;
+    if (starts && std::ranges::none_of(segments, is_due)) continue;
+    if (starts) {
+      plans.push_back(history.Emptied());
+      bytes = 0;
+    }
+    for (const bool takes_due : {true, false}) {
+      for (const Dated& segment : segments) {
+        if (takes_due ? !starts || !is_due(segment) : segment.item->AwaitsRollUp(windows)) continue;
+        bytes += segment.item->place.bytes;
+        if (bytes > rules.most_bytes && !plans.back().segments.empty()) continue;
+        plans.back().segments.push_back(segment);
+        const int64_t last = segment.item->box.last_window;
+        if (takes_due) reach = std::max(reach, PartitionOf(history, last, rules.partition_seconds));
+      }
+    }
+  }
+  return plans;
+}
+
 uint64_t LeastBytes(const History& history, int64_t partition_seconds) {
   uint64_t bytes = 0;
   for (const auto& [partition, segments] : ByFirstPartition(history, partition_seconds)) {
     uint64_t largest = 0;
     for (const auto& [segment, epoch] : segments) {
-      if (epoch < history.epoch || segment->box.first_window < history.watermark) continue;
+      if (epoch < history.epoch || segment->box.first_window < history.watermark ||
+          segment->AwaitsRollUp(*history.windows)) {
+        continue;
+      }
       largest = std::max(largest, segment->place.bytes);
     }
     bytes += largest;
@@ -83,15 +120,17 @@ std::vector<History> PlanFullCompaction(const History& history, int64_t partitio
     if (partition > reach) plans.push_back(history.Emptied());
     for (const Dated& segment : segments) {
       plans.back().segments.push_back(segment);
-      reach = std::max(reach, PartitionOf(segment.item->box.last_window, partition_seconds));
+      reach =
+          std::max(reach, PartitionOf(history, segment.item->box.last_window, partition_seconds));
     }
   }
   std::erase_if(plans, [&](const History& plan) {
     const Box& box = plan.segments.front().item->box;
     return plan.segments.size() == 1 && plan.segments.front().epoch == history.epoch &&
            box.first_window >= history.watermark &&
-           PartitionOf(box.first_window, partition_seconds) ==
-               PartitionOf(box.last_window, partition_seconds);
+           !plan.segments.front().item->AwaitsRollUp(*history.windows) &&
+           PartitionOf(history, box.first_window, partition_seconds) ==
+               PartitionOf(history, box.last_window, partition_seconds);
   });
   return plans;
 }

@@ -23,10 +23,14 @@ struct CompactionRules {
 // Each is the part of `history` that one compaction reads. No two share a segment.
 std::vector<History> PlanCompactions(const History& history, const CompactionRules& rules);
 
+// Those that widen the windows of segments which lie wholly in rolled-up time. Once they have run,
+// there may be more.
+std::vector<History> PlanRollUps(const History& history, const CompactionRules& rules);
+
 // The least that the segments would take after a full compaction, as far as their sizes tell.
 uint64_t LeastBytes(const History& history, int64_t partition_seconds);
 
-// Those that leave each partition one segment, with nothing hidden or expired in it.
+// Those that leave each partition one segment, with nothing hidden, expired or left to roll up.
 std::vector<History> PlanFullCompaction(const History& history, int64_t partition_seconds);
 
 }  // namespace headcount

@@ -38,13 +38,15 @@ struct History {
   uint64_t epoch = 0;
   // Earlier windows are gone.
   int64_t watermark = Span().start;
+  // Tombstones that come later do not cut them. Never null in a table's own history.
+  std::shared_ptr<const Windows> windows;
 
   // The place in `tombstones` of the first that hides cells of this epoch.
   size_t FirstTombstoneFor(uint64_t of) const {
     return tombstones.size() - std::min<uint64_t>(epoch - of, tombstones.size());
   }
-  // The same tombstones and watermark, over nothing.
-  History Emptied() const { return {{}, {}, tombstones, epoch, watermark}; }
+  // The same tombstones, watermark and windows, over nothing.
+  History Emptied() const { return {{}, {}, tombstones, epoch, watermark, windows}; }
 
   void Add(const Segments& more);
   void AddTombstone(const Selection& selection, const Schema& schema);

@@ -8,6 +8,7 @@ namespace {
 
 constexpr uint8_t kVersion = 1;
 constexpr size_t kFooterBytes = 16;
+constexpr size_t kDimensionsAt = 10;  // In the index.
 // Far above what a block can hold. It bounds what an index can make a reader allocate.
 constexpr uint32_t kMaxPartBytes = 16 * kBlockBytes;
 
@@ -68,6 +69,15 @@ uint64_t EndOf(const std::vector<BlockEntry>& blocks) {
 
 }  // namespace
 
+bool Segment::AwaitsRollUp(const Windows& windows) const {
+  const int64_t first = box.first_window;
+  const int64_t last = box.last_window;
+  if (windows.runs().empty()) return false;
+  if (windows.Floor(first) != first || windows.Floor(last) != last) return true;
+  return windows.CountStarts(first, last) <
+         (place.windows > 0 ? place.windows : (last - first) / windows.seconds() + 1);
+}
+
 void Segment::Add(BlockEntry block) {
   block.offset = EndOf(blocks);
   if (blocks.empty()) box = block.box;
@@ -115,9 +125,10 @@ absl::Status Segment::ReadIndex(const Schema& schema) {
   }
 
   ByteReader reader(index);
-  const Array<char> header = IndexHeader(schema);
+  const Schema own = schema.Earlier(length > kDimensionsAt ? index[kDimensionsAt] : 0);
+  const Array<char> header = IndexHeader(own);
   reader.Expect(std::ranges::equal(reader.Take(header.size()), header));
-  while (reader.ok() && reader.left() > 0) Add(GetEntry(reader, schema));
+  while (reader.ok() && reader.left() > 0) Add(GetEntry(reader, own));
   if (reader.ok() && !blocks.empty() && EndOf(blocks) == end - length) return absl::OkStatus();
   return Damaged(place, end - length, "an index is impossible");
 }

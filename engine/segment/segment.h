@@ -23,6 +23,8 @@ struct SegmentPlace {
   uint64_t offset = 0;
   uint64_t bytes = 0;
   uint64_t checksum = 0;  // Of the index, which has those of the blocks.
+  // How many of the table's windows it spanned when it was written. 0 if none of them was wide.
+  uint64_t windows = 0;
 };
 
 // Where new segments go. One thread calls it at a time.
@@ -41,10 +43,14 @@ struct Segment {
 
   static uint32_t SlotOf(size_t block, BlockPart part) { return block * kBlockParts + part; }
 
+  // Whether windows that it spans have been joined since it was written.
+  bool AwaitsRollUp(const Windows& windows) const;
+
   void Add(BlockEntry block);
   // The bytes that follow the blocks. Sets the length and checksum of `place`.
   Array<char> Seal(const Schema& schema);
-  // Takes the blocks from the index at `place`. DATA_LOSS names the file.
+  // Takes the blocks from the index at `place`, which may be of an earlier schema. DATA_LOSS names
+  // the file.
   absl::Status ReadIndex(const Schema& schema);
   // Reads and checks a part, into memory that is aligned to 16 bytes. DATA_LOSS names the file.
   absl::Status ReadPart(const Schema& schema, size_t block, BlockPart part, char* to) const;

@@ -52,33 +52,48 @@ void SegmentWriter::Add(Fragment fragment) {
 
 Segments SegmentWriter::Finish() {
   if (open_.cells > 0) Write({&open_, 1});
+  if (storing_.valid()) storing_.get();
   EndSegment();
   return std::move(segments_);
 }
 
 void SegmentWriter::Write(std::span<const PlannedBlock> blocks) {
+  if (blocks.empty()) return;
   std::vector<absl::StatusOr<EncodedBlock>> encoded(blocks.size());
+  std::vector<int64_t> starts(blocks.size());
   on_cpu::RunTasks(blocks.size(), [&](size_t i) {
+    starts[i] = blocks[i].partition_start;
     encoded[i] = Catching(
         [&]() -> absl::StatusOr<EncodedBlock> { return EncodeBlock(schema_, blocks[i].pieces); });
   });
-  for (size_t i = 0; i < blocks.size(); ++i) {
-    EncodedBlock block = OrThrow(std::move(encoded[i]));
-    if (blocks[i].partition_start != segment_start_) EndSegment();
-    segment_start_ = blocks[i].partition_start;
-    if (segment_ == nullptr) segment_ = output_.new_segment();
-    for (const BlockPart part : {kColumns, kPayload}) {
-      if (block.parts[part].empty()) continue;
-      if (output_.sink != nullptr) OrThrow(output_.sink->Append(block.parts[part]));
-      output_.written(*segment_, Segment::SlotOf(segment_->blocks.size(), part), block.parts[part]);
-    }
-    segment_->Add(std::move(block.entry));
+  if (storing_.valid()) storing_.get();
+  storing_ = std::async(blocks.size() > 1 ? std::launch::async : std::launch::deferred,
+                        [this, encoded = std::move(encoded), starts = std::move(starts)]() mutable {
+                          for (size_t i = 0; i < encoded.size(); ++i) {
+                            Store(OrThrow(std::move(encoded[i])), starts[i]);
+                          }
+                        });
+}
+
+void SegmentWriter::Store(EncodedBlock block, int64_t partition_start) {
+  if (partition_start != segment_start_) EndSegment();
+  segment_start_ = partition_start;
+  if (segment_ == nullptr) segment_ = output_.new_segment();
+  for (const BlockPart part : {kColumns, kPayload}) {
+    if (block.parts[part].empty()) continue;
+    if (output_.sink != nullptr) OrThrow(output_.sink->Append(block.parts[part]));
+    output_.written(*segment_, Segment::SlotOf(segment_->blocks.size(), part), block.parts[part]);
   }
+  segment_->Add(std::move(block.entry));
 }
 
 void SegmentWriter::EndSegment() {
   if (segment_ == nullptr) return;
   const Array<char> index = segment_->Seal(schema_);
+  if (windows_ != nullptr && !windows_->runs().empty()) {
+    segment_->place.windows =
+        windows_->CountStarts(segment_->box.first_window, segment_->box.last_window);
+  }
   if (output_.sink != nullptr) {
     OrThrow(output_.sink->Append(index));
     const SegmentPlace place = OrThrow(output_.sink->Cut());

@@ -82,7 +82,8 @@ HEADCOUNT_DEVICE int64_t IntAt(const Column& column, size_t row) {
                                              : LoadInt<int64_t>(column.fixed, row);
 }
 
-HEADCOUNT_DEVICE int64_t LabelWord(const Column& column, size_t row) {
+HEADCOUNT_DEVICE int64_t LabelWord(const Column& column, size_t row, bool is_text) {
+  if (column.absent()) return NullWord(is_text);
   if (column.is_int()) return column.Has(row) ? IntAt(column, row) : kNullInt;
   if (!column.Has(row)) return 0;
   const size_t entry = column.form == Column::Form::kString
@@ -94,6 +95,7 @@ HEADCOUNT_DEVICE int64_t LabelWord(const Column& column, size_t row) {
 void Expand(Scratch& scratch, const Tiles& tiles, const Schema& schema, RowColumns out) {
   const uint32_t dimensions = schema.dimensions.size();
   const uint32_t width = schema.key_words();
+  const TextWords text = TextWords::Of(schema.dimensions);
   const int64_t window_seconds = schema.window_seconds;
   scratch->ForEachTeam(tiles.count, TeamSize::kLarge, [=] HEADCOUNT_KERNEL(size_t t, Team team) {
     const Tiles::Tile tile = tiles[t];
@@ -114,7 +116,7 @@ void Expand(Scratch& scratch, const Tiles& tiles, const Schema& schema, RowColum
     for (uint32_t d = 0; d < dimensions; ++d) {
       const Column labels = tile.columns[Tiles::kLabels + d];
       team.ForEach(tile.rows,
-                   [=](size_t i) { keys[i * width + d] = LabelWord(labels, begin + i); });
+                   [=](size_t i) { keys[i * width + d] = LabelWord(labels, begin + i, text[d]); });
     }
 
     const Column times = tile.columns[Tiles::kTimes];
@@ -170,6 +172,7 @@ Tiles TileBatches(Scratch& scratch, HotTable& hot, std::span<const Batch> batche
       columns.push_back(labels);
       if (labels.is_text()) wanted.push_back(scratch.Copy(EntriesOfAcceptedRows(batch, labels)));
     }
+    columns.resize(first + tiles.columns_per_part);
     for (size_t c = first; c < columns.size() && !batch.on_device; ++c) locator.Move(columns[c]);
   }
 

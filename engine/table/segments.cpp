@@ -13,6 +13,7 @@ absl::StatusOr<Segments> DeviceTable::WriteSegments(ExtractQuery query,
                                                     const SegmentOptions& options) {
   query.partition_seconds = options.partition_seconds;
   const bool is_resident = options.sink == nullptr;
+  const Schema shape = schema().Earlier(query.by.size());
   const size_t fragment_bytes =
       std::clamp<size_t>(resources_.budget.limit() / 128, kBlockBytes, 48 * kBlockBytes);
   return resources_.Run<absl::StatusOr<Segments>>(query, [&](Scratch& scratch) {
@@ -28,7 +29,8 @@ absl::StatusOr<Segments> DeviceTable::WriteSegments(ExtractQuery query,
     const auto new_segment = [&] {
       return std::make_shared<Segment>(resources_.cache, account_, is_resident);
     };
-    SegmentWriter writer(schema_, options.partition_seconds, {new_segment, keep, options.sink});
+    SegmentWriter writer(shape, query.windows.get(), options.partition_seconds,
+                         {new_segment, keep, options.sink});
     std::future<void> writing;
     const auto take = [&](Fragment fragment) {
       if (writing.valid()) writing.get();
@@ -47,7 +49,7 @@ absl::StatusOr<Segments> DeviceTable::WriteSegments(ExtractQuery query,
 absl::StatusOr<std::shared_ptr<const Segment>> DeviceTable::OpenSegment(SegmentPlace place) {
   auto segment = std::make_shared<Segment>(resources_.cache, account_, false);
   segment->place = std::move(place);
-  HEADCOUNT_TRY(Catching([&] { return segment->ReadIndex(schema_); }));
+  HEADCOUNT_TRY(Catching([&] { return segment->ReadIndex(schema()); }));
   return segment;
 }
 

@@ -11,7 +11,7 @@ constexpr size_t kMaxNamedKeys = 4096;
 
 // Every key that could pass: each choice of a label from one term for each dimension, and a window.
 struct NamedKeys {
-  std::array<uint8_t, kMaxDimensions> terms{};
+  std::array<uint8_t, kMaxDimensions> terms{};  // Of the condition.
   uint32_t dimensions = 0;
   int64_t first_window = 0;
   int64_t window_seconds = 0;
@@ -21,11 +21,12 @@ struct NamedKeys {
 // Nothing unless they are far fewer than the table's cells.
 std::optional<NamedKeys> NameKeys(const HotTable& hot, const Predicate& predicate) {
   const size_t most = std::min<size_t>(kMaxNamedKeys, hot.index.count() / 16);
+  if (predicate.has_patterns()) return std::nullopt;
   NamedKeys named;
   size_t count = 1;
   for (; named.dimensions < hot.schema.dimensions.size(); ++named.dimensions) {
     const auto term = std::find_if(predicate.terms.begin(), predicate.terms.end(), [&](auto& t) {
-      return t.dimension == named.dimensions && !t.exclude;
+      return t.dimension == named.dimensions && !t.exclude && !t.is_range;
     });
     if (term == predicate.terms.end() || count * term->labels.size() > most) return std::nullopt;
     count *= term->labels.size();
@@ -59,7 +60,7 @@ Picked FindNamed(Scratch& scratch, const HotTable& hot, NamedKeys named, Conditi
     }
     key[named.dimensions] = named.first_window + rest * named.window_seconds;
     found[i] = view.Find(key);
-    marks[i] = found[i] != kNoCell && condition.Pass([&](uint32_t w) { return key[w]; }) ? 1 : 0;
+    marks[i] = found[i] != kNoCell && condition.PassKey(key, named.dimensions) ? 1 : 0;
   });
   return Pick(scratch, marks, named.count, {found});
 }
@@ -73,8 +74,9 @@ Picked Select(Scratch& scratch, const HotTable& hot, const Predicate& predicate)
   if (const auto named = NameKeys(hot, predicate))
     return FindNamed(scratch, hot, *named, condition);
   auto* marks = scratch.Take<uint32_t>(view.count + 1);
+  const uint32_t dimensions = hot.schema.dimensions.size();
   scratch->ForEach(view.count, [=] HEADCOUNT_KERNEL(size_t i) {
-    marks[i] = condition.Pass([&](uint32_t word) { return view.KeyOf(i)[word]; }) ? 1 : 0;
+    marks[i] = condition.PassKey(view.KeyOf(i), dimensions) ? 1 : 0;
   });
   return Pick(scratch, marks, view.count);
 }

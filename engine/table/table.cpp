@@ -35,11 +35,14 @@ TableUsage UsageOf(const History& history) {
 }  // namespace
 
 DeviceTable::DeviceTable(Schema schema, Engine& engine, Resources& resources, WriteQueue& queue)
-    : schema_(std::move(schema)),
+    : schemas_{std::move(schema)},
+      schema_(&schemas_.back()),
       engine_(engine),
       resources_(resources),
       queue_(queue),
-      hot_(std::make_shared<HotTable>(schema_, queue.device, resources, account_)) {}
+      hot_(std::make_shared<HotTable>(*schema_, queue.device, resources, account_)),
+      history_(std::make_shared<History>(
+          History{.windows = std::make_shared<Windows>(schemas_.back().window_seconds)})) {}
 
 DeviceTable::~DeviceTable() {
   const std::lock_guard lock(queue_.mutex);
@@ -160,17 +163,19 @@ absl::StatusOr<Absorbed> DeviceTable::Absorb(std::span<const Fragment> fragments
 
 void DeviceTable::Hide(const Selection* selection, const Segments& added) {
   if (selection != nullptr) {
-    Void(*hot_, Predicate(*selection, schema_));
+    // Trying a pattern on every label here would hold up the changes to other tables.
+    const Predicate predicate(*selection, schema());
+    predicate.has_patterns() ? StartHotTable() : Void(*hot_, predicate);
     queue_.auditor.Forget(*hot_);
   }
   ChangeHistory([&](History& history) {
-    if (selection != nullptr) history.AddTombstone(*selection, schema_);
+    if (selection != nullptr) history.AddTombstone(*selection, schema());
     history.Add(added);
   });
 }
 
 absl::Status DeviceTable::Replace(const Selection* selection, const Segments& added) {
-  if (selection != nullptr) HEADCOUNT_TRY(selection->Check(schema_));
+  if (selection != nullptr) HEADCOUNT_TRY(selection->Check(schema()));
   const std::lock_guard lock(queue_.mutex);
   return Change([&](Scratch& /*scratch*/) { Hide(selection, added); });
 }
@@ -180,7 +185,7 @@ absl::Status DeviceTable::Repack() {
   queue_.auditor.Forget(*hot_);
   return Change([&](Scratch& /*scratch*/) {
     if (const Span expired{.end = history()->watermark}; expired.end != expired.start) {
-      Void(*hot_, Predicate({.range = expired}, schema_));
+      Void(*hot_, Predicate({.range = expired}, schema()));
     }
     HEADCOUNT_BACKEND::Repack(*hot_);
   });
@@ -208,11 +213,27 @@ void DeviceTable::ChangeHistory(absl::FunctionRef<void(History&)> change) {
 
 void DeviceTable::Freeze() {
   const std::lock_guard lock(queue_.mutex);
-  if (hot_->bytes() == 0) return;
+  StartHotTable();
+}
+
+absl::Status DeviceTable::AddDimension(const Dimension& dimension) {
+  const std::lock_guard lock(queue_.mutex);
+  Schema wider = schema();
+  wider.dimensions.push_back(dimension);
+  ++wider.added_dimensions;
+  HEADCOUNT_TRY(wider.Check());
+  schema_ = &schemas_.emplace_back(std::move(wider));
+  StartHotTable();
+  return absl::OkStatus();
+}
+
+void DeviceTable::StartHotTable() {
+  if (hot_->bytes() == 0 && hot_->schema.key_words() == schema().key_words()) return;
   queue_.auditor.Forget(*hot_);
   queue_.device.Wait();
-  const auto frozen =
-      std::exchange(hot_, std::make_shared<HotTable>(schema_, queue_.device, resources_, account_));
+  const auto frozen = std::exchange(
+      hot_, std::make_shared<HotTable>(schema(), queue_.device, resources_, account_));
+  if (frozen->bytes() == 0) return;
   frozen->Freeze();
   // Not if its bytes had filled it, or the next would be full as soon as it had made that room.
   if (account_->limit == 0 && frozen->bytes() < resources_.budget.limit() / 16) {

@@ -1,6 +1,8 @@
 // The Table of a back end.
 #pragma once
 
+#include <list>
+
 #include "common/fair_mutex.h"
 #include "engine/table/auditor.h"
 
@@ -29,7 +31,8 @@ class DeviceTable : public Table {
   HotTable& hot() { return *hot_; }
   Cache& cache() { return resources_.cache; }
 
-  const Schema& schema() const override { return schema_; }
+  const Schema& schema() const override { return *schema_; }
+  absl::Status AddDimension(const Dimension& dimension) override;
   TableUsage usage() const override;
   void SetMemoryLimit(uint64_t bytes) override;
   absl::Status AddInspected(std::span<const Batch> batches, Staging* staging,
@@ -53,8 +56,10 @@ class DeviceTable : public Table {
   absl::Status Change(absl::FunctionRef<void(Scratch&)> change);
   void Hide(const Selection* selection, const Segments& added);
   void NoteHotUsage();
+  void StartHotTable();
 
-  const Schema schema_;
+  std::list<Schema> schemas_;  // All that it has had.
+  std::atomic<const Schema*> schema_;
   Engine& engine_;
   Resources& resources_;
   WriteQueue& queue_;
@@ -62,7 +67,7 @@ class DeviceTable : public Table {
   std::shared_ptr<HotTable> hot_;
 
   mutable std::mutex history_mutex_;
-  std::shared_ptr<const History> history_ = std::make_shared<History>();
+  std::shared_ptr<const History> history_;
   TableUsage history_usage_;
   TableUsage hot_usage_;
 };

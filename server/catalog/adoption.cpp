@@ -131,7 +131,7 @@ class Adoption {
     }
     // The replicas disagree, which CheckSet will say.
     if (counter.record.incarnation() != old.incarnation) return absl::OkStatus();
-    AdvanceWatermark(old.watermark, counter.record);
+    AdvanceWatermark(old.watermark, *counter.record.mutable_counter());
     for (const auto& [id, producer] : old.producers) HEADCOUNT_TRY(Take(id, producer, counter));
     HEADCOUNT_ASSIGN(const Segments segments,
                      counter.cargo.table->WriteSegments(old.table->OwnCells(),

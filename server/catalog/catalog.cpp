@@ -2,6 +2,7 @@
 
 #include "common/id.h"
 #include "common/status.h"
+#include "server/catalog/rollups.h"
 #include "server/convert.h"
 
 namespace headcount::server {
@@ -21,6 +22,15 @@ absl::Status CheckIsWhole(const internal::Membership& membership, uint64_t store
                "it is one of the {} replicas of a 0.1.0 set, and holds only a part of their data; "
                "make them one store with headcountd --adopt",
                membership.roster_size());
+}
+
+// A record that does this changes no cells, and its maker has checked the schema.
+absl::Status AddDimensions(Table& table, const v1::Schema& schema) {
+  for (int d = static_cast<int>(table.schema().dimensions.size()); d < schema.dimensions_size();
+       ++d) {
+    HEADCOUNT_TRY(table.AddDimension(FromProto(schema.dimensions(d))));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ApplyToCells(Table& table, const internal::Record& record, const Cargo& cargo,
@@ -94,7 +104,8 @@ absl::Status Catalog::Replay(Entry entry, Replayed& replayed) {
       const auto open = [&]() -> absl::StatusOr<std::shared_ptr<const Segment>> {
         HEADCOUNT_ASSIGN(const auto file, files_->Find(stored.file()));
         replayed.held.push_back(file);
-        return cargo.table->OpenSegment({file, stored.offset(), stored.bytes(), stored.checksum()});
+        return cargo.table->OpenSegment(
+            {file, stored.offset(), stored.bytes(), stored.checksum(), stored.windows()});
       };
       const auto segment = open();
       // The damage is that file's, and not the log's.
@@ -227,6 +238,7 @@ absl::Status Catalog::Apply(const internal::Record& record, const Cargo& cargo, 
   std::shared_ptr<Counter> counter;
   if (record.has_counter() || record.incarnation() != 0) {
     HEADCOUNT_ASSIGN(counter, CounterOf(record, cargo.table));
+    HEADCOUNT_TRY(AddDimensions(*counter->table, record.counter().counter().schema()));
     HEADCOUNT_TRY(ApplyToCells(*counter->table, record, cargo, is_replay, changes));
   } else if (record.has_erase() || record.drop() || !record.producers().empty() ||
              !cargo.fragments.empty()) {
@@ -277,13 +289,19 @@ void Catalog::ApplySettings(const std::shared_ptr<Counter>& counter,
   if (stored.has_expired_before() && stored.expired_before() != counter->watermark) {
     if (counter->table->usage().cells > 0) has_removals_ = counter->has_removals = true;
     counter->watermark = stored.expired_before();
-    counter->table->ChangeHistory(
-        [&](History& history) { history.watermark = counter->watermark; });
   }
+  counter->table->ChangeHistory([&](History& history) {
+    history.watermark = counter->watermark;
+    history.windows = std::make_shared<Windows>(WindowsOf(stored));
+  });
   counter->retain_seconds = given.retain_seconds();
   counter->memory_limit = given.memory_limit();
   counter->disk_limit = given.has_disk_limit() ? given.disk_limit() : given.memory_limit();
   counter->table->SetMemoryLimit(given.memory_limit());
+  const auto settings = std::make_shared<internal::StoredCounter>(stored);
+  settings->mutable_counter()->set_disk_limit(counter->disk_limit);
+  settings->mutable_counter()->clear_usage();
+  counter->settings = settings;
   const std::lock_guard lock(mutex_);
   by_name_[counter->name] = by_incarnation_[counter->incarnation] = counter;
 }

@@ -6,6 +6,7 @@
 #include "engine/datasketches.h"
 #include "server/catalog/expiry.h"
 #include "server/catalog/merging.h"
+#include "server/catalog/rollups.h"
 #include "server/convert.h"
 #include "server/limits.h"
 
@@ -70,12 +71,19 @@ class Changer {
         record_.set_drop(true);
         return Touch(change_.drop().name(), change_.drop().incarnation());
       case Change::kErase:
-        return absl::OkStatus();
+        return CheckErased();
       case Change::kImportSketch:
         return Import(change_.import_sketch());
       default:
         return absl::UnimplementedError("this release does not know that kind of change");
     }
+  }
+
+  // A roll-up may have advanced since the cells were read.
+  absl::Status CheckErased() const {
+    if (!record_.has_erase() || counter_ == nullptr) return absl::OkStatus();
+    HEADCOUNT_ASSIGN(const Selection erased, FromProto(record_.erase(), 0, 0));
+    return counter_->table->windows()->CheckRange(erased.range);
   }
 
   // Makes an existing counter the one that the record is about.
@@ -110,11 +118,13 @@ class Changer {
   v1::Counter& settings() { return *record_.mutable_counter()->mutable_counter(); }
 
   absl::Status Create(const v1::CreateCounterRequest& request) {
-    HEADCOUNT_ASSIGN(const Schema schema, FromProto(request.schema()));
+    HEADCOUNT_ASSIGN(Schema schema, FromProto(request.schema()));
     HEADCOUNT_TRY(CheckRetention(request.retain_seconds(), schema));
     if (const auto existing = catalog_.Find(request.name()); existing.ok()) {
       *reply_.mutable_counter() = Describe(**existing);
-      if ((*existing)->schema() == schema) return absl::OkStatus();
+      const Schema earlier = (*existing)->schema().Earlier(schema.dimensions.size());
+      schema.added_dimensions = earlier.added_dimensions;
+      if (earlier == schema) return absl::OkStatus();
       return Error(absl::StatusCode::kAlreadyExists, "the counter {} exists with another schema",
                    Quoted(request.name()));
     }
@@ -123,7 +133,11 @@ class Changer {
     settings().set_memory_limit(request.memory_limit());
     settings().set_disk_limit(request.has_disk_limit() ? request.disk_limit()
                                                        : request.memory_limit());
-    AdvanceWatermark(RetainedFrom(schema, request.retain_seconds(), now_), record_);
+    settings().set_rollup_time_zone(request.rollup_time_zone());
+    HEADCOUNT_TRY(AddRollups(request.rollups(), settings()));
+    HEADCOUNT_TRY(CheckRollups(settings(), now_));
+    AdvanceRollups(now_, *record_.mutable_counter());
+    AdvanceRetention(now_, *record_.mutable_counter());
     *reply_.mutable_counter() = settings();
     return absl::OkStatus();
   }
@@ -133,12 +147,14 @@ class Changer {
     *record_.mutable_counter() = Stored(*counter_);
     if (request.has_retain_seconds()) {
       HEADCOUNT_TRY(CheckRetention(request.retain_seconds(), counter_->schema()));
-      // Settings that are only applied again must not act on a wrong clock.
-      if (counter_->retain_seconds == 0 || request.retain_seconds() < counter_->retain_seconds) {
-        AdvanceWatermark(RetainedFrom(counter_->schema(), request.retain_seconds(), now_), record_);
-      }
       settings().set_retain_seconds(request.retain_seconds());
     }
+    HEADCOUNT_TRY(AlterRollups(request));
+    // Settings that are only applied again must not act on a wrong clock.
+    if (counter_->retain_seconds == 0 || settings().retain_seconds() < counter_->retain_seconds) {
+      AdvanceRetention(now_, *record_.mutable_counter());
+    }
+    HEADCOUNT_TRY(AddDimensions(request));
     if (request.has_memory_limit()) {
       settings().set_memory_limit(request.memory_limit());
       if (counter_->disk_limit == counter_->memory_limit) {
@@ -148,6 +164,48 @@ class Changer {
     if (request.has_disk_limit()) settings().set_disk_limit(request.disk_limit());
     *reply_.mutable_counter() = settings();
     *reply_.mutable_counter()->mutable_usage() = Describe(*counter_).usage();
+    return absl::OkStatus();
+  }
+
+  absl::Status AlterRollups(const v1::AlterCounterRequest& request) {
+    const v1::Counter before = settings();
+    if (request.has_rollup_time_zone()) {
+      const auto named = [](const std::string& zone) { return zone.empty() ? "UTC" : zone; };
+      if (!before.rollups().empty() &&
+          named(request.rollup_time_zone()) != named(before.rollup_time_zone())) {
+        return Invalid("rollup_time_zone: it is fixed, since windows have been rolled up in {}",
+                       named(before.rollup_time_zone()));
+      }
+      settings().set_rollup_time_zone(request.rollup_time_zone());
+    }
+    if (request.stop_rollups()) StopRollups(settings());
+    HEADCOUNT_TRY(AddRollups(request.rollups(), settings()));
+    HEADCOUNT_TRY(CheckRollups(settings(), now_));
+    const auto is_known = [&](const v1::Rollup& rule) {
+      return std::ranges::any_of(before.rollups(), [&](const v1::Rollup& old) {
+        return old.window() == rule.window() && old.after_seconds() == rule.after_seconds();
+      });
+    };
+    if (!std::ranges::all_of(request.rollups(), is_known)) {
+      AdvanceRollups(now_, *record_.mutable_counter());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status AddDimensions(const v1::AlterCounterRequest& request) {
+    Schema schema = counter_->schema();
+    for (const v1::Dimension& given : request.add_dimensions()) {
+      const Dimension dimension = FromProto(given);
+      if (const absl::StatusOr<size_t> d = schema.Find(dimension.name); d.ok()) {
+        if (schema.dimensions[*d] == dimension) continue;
+        return Invalid("add_dimensions: the counter has {} with another type",
+                       Quoted(dimension.name));
+      }
+      schema.dimensions.push_back(dimension);
+      ++schema.added_dimensions;
+      HEADCOUNT_TRY(schema.Check());
+    }
+    *settings().mutable_schema() = ToProto(schema);
     return absl::OkStatus();
   }
 
@@ -168,10 +226,18 @@ class Changer {
     const v1::MergeRequest& request = change_.merge();
     HEADCOUNT_TRY(plan.target == nullptr ? Found(request.target(), plan.cargo.table->schema())
                                          : Touch(request.target(), 0));
+    if (plan.target == nullptr) {
+      // Like a retention, rules that remove detail are not inherited.
+      *settings().mutable_rollups() = plan.model->counter().rollups();
+      StopRollups(settings());
+      settings().set_rollup_time_zone(plan.model->counter().rollup_time_zone());
+      SetWindows(WindowsOf(*plan.model), *record_.mutable_counter());
+    }
     if (plan.target != nullptr && plan.target->writes != plan.checked_writes) {
       HEADCOUNT_TRY(CheckNoWindowShrinks(catalog_.engine(), plan));
     }
     if (request.replace()) *record_.mutable_erase() = ToProto(plan.selection);
+    HEADCOUNT_TRY(CheckErased());
     reply_.mutable_cells()->set_cells_written(plan.cells_written);
     reply_.mutable_cells()->set_cells_removed(plan.cells_removed);
     reply_.mutable_cells()->set_windows_skipped(plan.windows_skipped);
@@ -255,13 +321,14 @@ absl::StatusOr<v1::Counter> Changes::Compact(const v1::CompactRequest& request,
                                              const Interrupted& interrupted) {
   HEADCOUNT_ASSIGN(const auto counter, catalog_.Find(request.name(), request.incarnation()));
   HEADCOUNT_TRY(catalog_.Writable());
-  if (counter->retain_seconds != 0) {
+  if (counter->retain_seconds != 0 || !counter->settings.load()->counter().rollups().empty()) {
     const std::lock_guard lock(catalog_.order());
     if (counter->is_dropped) return absl::NotFoundError("the counter was dropped");
     internal::Record record = Naming(counter->incarnation);
     *record.mutable_counter() = Stored(*counter);
-    AdvanceWatermark(
-        RetainedFrom(counter->schema(), counter->retain_seconds, catalog_.clock().Now()), record);
+    const int64_t now = catalog_.clock().Now();
+    AdvanceRollups(now, *record.mutable_counter());
+    AdvanceRetention(now, *record.mutable_counter());
     HEADCOUNT_TRY(catalog_.Commit(record));
   }
   HEADCOUNT_TRY(flusher_.CompactFully(counter, interrupted));

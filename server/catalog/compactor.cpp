@@ -20,14 +20,23 @@ constexpr auto kRetryPause = 60s;
 
 }  // namespace
 
+CompactionRules Compactor::RulesFor(const Counter& counter, size_t least_inputs) const {
+  CompactionRules rules{counter.partition_seconds(), least_inputs};
+  // In memory, a segment must leave room for its own rewrite.
+  if (catalog_.files() == nullptr) rules.most_bytes = catalog_.engine().budget().limit() / 5;
+  return rules;
+}
+
+std::vector<History> Compactor::PlanRollUps(const Counter& counter) const {
+  return headcount::PlanRollUps(*counter.table->history(), RulesFor(counter, 0));
+}
+
 std::vector<History> Compactor::Plan(const Counter& counter, size_t least_inputs,
                                      bool purges) const {
   const std::shared_ptr<const History> history = counter.table->history();
   if (history->segments.size() < least_inputs && (!purges || history->tombstones.empty()))
     return {};
-  CompactionRules rules{counter.partition_seconds(), least_inputs};
-  // In memory, a segment must leave room for its own rewrite.
-  if (catalog_.files() == nullptr) rules.most_bytes = catalog_.engine().budget().limit() / 5;
+  CompactionRules rules = RulesFor(counter, least_inputs);
   rules.must_rewrite = [&](const auto& segment) {
     return purges && segment.epoch < history->epoch;
   };
@@ -51,9 +60,12 @@ absl::Status Compactor::Run(std::vector<Rewrite> rewrites, const Interrupted& in
   return RunRewrites(catalog_, std::move(rewrites), interrupted, done);
 }
 
-bool Compactor::HasFailed(const History& inputs) {
+std::vector<History> Compactor::WithoutFailed(std::vector<History> plans) {
   const std::lock_guard lock(failed_mutex_);
-  return failed_.contains(inputs.segments.back().item->place.checksum);
+  std::erase_if(plans, [&](const History& inputs) {
+    return failed_.contains(inputs.segments.back().item->place.checksum);
+  });
+  return plans;
 }
 
 void Compactor::Tick(const Interrupted& interrupted) {
@@ -75,11 +87,17 @@ void Compactor::Tick(const Interrupted& interrupted) {
       const Counter& counter = *counters[next];
       const uint64_t limit = counter.disk_limit;
       const bool is_busy = counter.writes > 0 && now - counter.last_written.load() < kBusyFor;
-      for (History& inputs :
-           limit > 0 && counter.table->usage().disk_bytes >= limit
-               ? PlanFullCompaction(*counter.table->history(), counter.partition_seconds())
-               : Plan(counter, is_busy ? kBusyInputs : kIdleInputs, purges)) {
-        if (HasFailed(inputs)) continue;
+      std::vector<History> plans = WithoutFailed(PlanRollUps(counter));
+      // One at a time, so that a long backlog holds up no flush.
+      plans.resize(std::min<size_t>(plans.size(), 1));
+      if (plans.empty() || purges) {
+        std::vector<History> others = WithoutFailed(
+            limit > 0 && counter.table->usage().disk_bytes >= limit
+                ? PlanFullCompaction(*counter.table->history(), counter.partition_seconds())
+                : Plan(counter, is_busy ? kBusyInputs : kIdleInputs, purges));
+        if (!others.empty()) plans = std::move(others);
+      }
+      for (History& inputs : plans) {
         for (const auto& segment : inputs.segments) bytes += segment.item->place.bytes;
         rewrites.push_back({counters[next], std::move(inputs)});
       }
@@ -91,20 +109,26 @@ void Compactor::Tick(const Interrupted& interrupted) {
 
 absl::Status Compactor::Compact(const std::shared_ptr<Counter>& counter, Goal goal,
                                 const Interrupted& interrupted) {
-  const auto plan = [&] {
-    if (goal == Goal::kFull) {
-      return PlanFullCompaction(*counter->table->history(), counter->partition_seconds());
-    }
-    if (goal == Goal::kPurge) return Plan(*counter, SIZE_MAX, true);
-    std::vector<History> behind = Plan(*counter, kBehindInputs, false);
-    std::erase_if(behind, [&](const History& inputs) { return HasFailed(inputs); });
-    return behind;
+  const auto run = [&](auto plan) -> absl::StatusOr<bool> {
+    if (plan().empty()) return false;
+    const std::lock_guard lock(mutex_);
+    std::vector<Rewrite> rewrites;
+    for (History& inputs : plan()) rewrites.push_back({counter, std::move(inputs)});
+    HEADCOUNT_TRY(Run(std::move(rewrites), interrupted));
+    return true;
   };
-  if (plan().empty()) return absl::OkStatus();
-  const std::lock_guard lock(mutex_);
-  std::vector<Rewrite> rewrites;
-  for (History& inputs : plan()) rewrites.push_back({counter, std::move(inputs)});
-  return Run(std::move(rewrites), interrupted);
+  if (goal == Goal::kPurge) return run([&] { return Plan(*counter, SIZE_MAX, true); }).status();
+  if (goal == Goal::kCatchUp) {
+    return run([&] { return WithoutFailed(Plan(*counter, kBehindInputs, false)); }).status();
+  }
+  // These come first, or wide windows that start within a day would join all days into one task.
+  for (bool has_run = true; has_run;) {
+    HEADCOUNT_ASSIGN(has_run, run([&] { return PlanRollUps(*counter); }));
+  }
+  return run([&] {
+           return PlanFullCompaction(*counter->table->history(), counter->partition_seconds());
+         })
+      .status();
 }
 
 absl::Status Compactor::EmptySharedFiles(const Interrupted& interrupted) {
@@ -133,7 +157,9 @@ absl::Status Compactor::EmptySharedFiles(const Interrupted& interrupted) {
 uint64_t Compactor::Debt() const {
   uint64_t bytes = 0;
   for (const auto& counter : catalog_.counters()) {
-    for (const History& inputs : Plan(*counter, kIdleInputs, true)) {
+    std::vector<History> plans = PlanRollUps(*counter);
+    if (plans.empty()) plans = Plan(*counter, kIdleInputs, true);
+    for (const History& inputs : plans) {
       for (const auto& segment : inputs.segments) bytes += segment.item->place.bytes;
     }
   }

@@ -33,7 +33,9 @@ class Compactor {
 
  private:
   std::vector<History> Plan(const Counter& counter, size_t least_inputs, bool purges) const;
-  bool HasFailed(const History& inputs);
+  std::vector<History> PlanRollUps(const Counter& counter) const;
+  CompactionRules RulesFor(const Counter& counter, size_t least_inputs) const;
+  std::vector<History> WithoutFailed(std::vector<History> plans);
   // Needs the mutex.
   absl::Status Run(std::vector<Rewrite> rewrites, const Interrupted& interrupted);
 

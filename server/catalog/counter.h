@@ -10,6 +10,10 @@
 #include "engine/segment/compaction.h"
 #include "server/limits.h"
 
+namespace headcount::internal {
+class StoredCounter;
+}
+
 namespace headcount::server {
 
 struct Producer {
@@ -40,9 +44,8 @@ struct Handle {
 };
 
 // The start of the oldest window that a retention keeps at this time.
-inline int64_t RetainedFrom(const Schema& schema, int64_t retain, int64_t now) {
-  const int64_t window = schema.window_seconds;
-  return retain == 0 ? Span().start : FloorDivide(now - retain, window) * window;
+inline int64_t RetainedFrom(const Windows& windows, int64_t retain, int64_t now) {
+  return retain == 0 ? Span().start : windows.Around(now - retain).start;
 }
 
 struct Counter {
@@ -50,6 +53,8 @@ struct Counter {
   const uint64_t incarnation;
   const std::shared_ptr<Table> table;
 
+  // As its last record gave them. The next four are copies of some.
+  std::atomic<std::shared_ptr<const internal::StoredCounter>> settings;
   std::atomic<int64_t> retain_seconds = 0;
   // Earlier windows are removed, and take no more rows. It only advances.
   std::atomic<int64_t> watermark = Span().start;
@@ -73,17 +78,20 @@ struct Counter {
 
   // Queries see the windows from here on, none of which has lost anything.
   int64_t VisibleFrom(int64_t now) const {
-    return std::max(RetainedFrom(schema(), retain_seconds, now), watermark.load());
+    return std::max(RetainedFrom(*table->windows(), retain_seconds, now), watermark.load());
   }
-  // How long the watermark trails the clock.
+  // How long the watermark and the roll-ups trail the clock.
   std::chrono::seconds SettlingTime() const {
+    if (retain_seconds == 0) return kSettlingTime;
     return std::min(kSettlingTime, std::chrono::seconds(retain_seconds / 10));
   }
   // Whether more is out of sight than the retention explains, as when the clock is or was wrong.
   bool IsCutShort(int64_t now) const {
     if (retain_seconds == 0 || watermark == Span().start) return false;
-    const int64_t lead = RetainedFrom(schema(), retain_seconds, now) - watermark;
-    return lead < 0 || lead > 2 * SettlingTime().count() + schema().window_seconds + 60;
+    const std::shared_ptr<const Windows> windows = table->windows();
+    const int64_t slack = 2 * SettlingTime().count() + windows->seconds() + 60;
+    return RetainedFrom(*windows, retain_seconds, now) < watermark ||
+           RetainedFrom(*windows, retain_seconds, now - slack) > watermark;
   }
 };
 

@@ -3,7 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include "common/status.h"
-#include "server/catalog/windows.h"
+#include "server/catalog/rollups.h"
+#include "server/catalog/window_events.h"
 
 namespace headcount::server {
 namespace {
@@ -55,39 +56,58 @@ void Expiry::Tick() {
   if (sweeps_producers) producers_due_ = samples_.back().until + kProducerSweepPause;
 
   for (const auto& counter : catalog_.counters()) {
-    if (counter->retain_seconds == 0 && !sweeps_producers) continue;
+    const bool ages =
+        counter->retain_seconds != 0 || !counter->settings.load()->counter().rollups().empty();
+    if (!ages && !sweeps_producers) continue;
     const std::lock_guard lock(catalog_.order());
     if (counter->is_dropped) continue;
-    absl::Status status = ExpireWindows(*counter);
+    absl::Status status = AgeWindows(*counter);
     if (sweeps_producers) status.Update(ForgetProducers(catalog_, *counter, *settled));
     if (!status.ok()) spdlog::warn("cannot expire {}: {}", counter->name, Message(status));
   }
 }
 
-absl::Status Expiry::ExpireWindows(const Counter& counter) {
+absl::Status Expiry::AgeWindows(const Counter& counter) {
   const int64_t retain = counter.retain_seconds;
-  int64_t watermark = counter.watermark;
-  if (retain != 0 && watermark == Span().start) {
-    // Release 0.1.0 stored none. This one claims only what that release must have removed.
-    HEADCOUNT_ASSIGN(const auto events, EventsByWindow(catalog_.engine(), {{{counter.table}}},
-                                                       counter.schema().window_seconds));
-    watermark = std::min(RetainedFrom(counter.schema(), retain, samples_.back().time),
-                         events.empty() ? Span().end : events.begin()->first);
-  } else if (const std::optional<int64_t> settled = Settled(counter.SettlingTime())) {
-    watermark = RetainedFrom(counter.schema(), retain, *settled);
-  }
-  if (watermark <= counter.watermark) return absl::OkStatus();
+  const std::shared_ptr<const Windows> windows = counter.table->windows();
+  const auto settings = counter.settings.load();
   internal::Record record = Naming(counter.incarnation);
-  *record.mutable_counter() = Stored(counter);
-  AdvanceWatermark(watermark, record);
+  if (retain != 0 && counter.watermark == Span().start) {
+    // Release 0.1.0 stored none. This one claims only what that release must have removed.
+    HEADCOUNT_ASSIGN(const auto events,
+                     EventsByWindow(catalog_.engine(), {{{counter.table}}}, windows));
+    AdvanceWatermark(std::min(RetainedFrom(*windows, retain, samples_.back().time),
+                              events.empty() ? Span().end : events.begin()->first),
+                     *record.mutable_counter() = *settings);
+    return catalog_.Commit(record);
+  }
+  const std::optional<int64_t> settled = Settled(counter.SettlingTime());
+  if (!settled || (RetainedFrom(*windows, retain, *settled) <= counter.watermark &&
+                   !AreRollupsDue(settings->counter(), *settled))) {
+    return absl::OkStatus();
+  }
+  AdvanceRollups(*settled, *record.mutable_counter() = *settings);
+  AdvanceRetention(*settled, *record.mutable_counter());
   return catalog_.Commit(record);
 }
 
-void AdvanceWatermark(int64_t time, internal::Record& record) {
-  internal::StoredCounter& stored = *record.mutable_counter();
-  if (time > (stored.has_expired_before() ? stored.expired_before() : Span().start)) {
-    stored.set_expired_before(time);
-  }
+void AdvanceWatermark(int64_t time, internal::StoredCounter& stored) {
+  if (time <= (stored.has_expired_before() ? stored.expired_before() : Span().start)) return;
+  stored.set_expired_before(time);
+  Windows windows = WindowsOf(stored);
+  windows.ForgetBefore(time);
+  SetWindows(windows, stored);
+  // A stopped rule matters for as long as its windows do.
+  RollupRules& rules = *stored.mutable_counter()->mutable_rollups();
+  const auto is_spent = [&](const v1::Rollup& rule) {
+    return rule.after_seconds() == 0 && rule.until().seconds() <= time;
+  };
+  rules.erase(std::remove_if(rules.begin(), rules.end(), is_spent), rules.end());
+  if (rules.empty()) stored.mutable_counter()->clear_rollup_time_zone();
+}
+
+void AdvanceRetention(int64_t now, internal::StoredCounter& stored) {
+  AdvanceWatermark(RetainedFrom(WindowsOf(stored), stored.counter().retain_seconds(), now), stored);
 }
 
 }  // namespace headcount::server

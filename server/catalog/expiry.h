@@ -1,4 +1,5 @@
-// Removes what time has made old: windows, producers and the replies to requests.
+// Removes what time has made old: windows, producers and the replies to requests. It also advances
+// roll-ups, which remove detail.
 //
 // Nothing is removed by a time until the clock has shown it for a while of monotonic running, so a
 // clock that jumps ahead and returns destroys nothing.
@@ -27,7 +28,7 @@ class Expiry {
   void ReadClock();
   // The earliest time that the clock has shown in this while. None if it has not run so long.
   std::optional<int64_t> Settled(Clock::Duration period) const;
-  absl::Status ExpireWindows(const Counter& counter);
+  absl::Status AgeWindows(const Counter& counter);
 
   Catalog& catalog_;
   const Clock::Duration started_ = catalog_.clock().Monotonic();
@@ -35,7 +36,9 @@ class Expiry {
   std::deque<Sample> samples_;  // Only those with no lower time after them, so they ascend.
 };
 
-// Makes a record, which has the counter's settings, advance its watermark to `time`.
-void AdvanceWatermark(int64_t time, internal::Record& record);
+// Advances the watermark in a counter's settings to `time`, which is the start of a window.
+void AdvanceWatermark(int64_t time, internal::StoredCounter& stored);
+// The same, as far as its retention asks at this time.
+void AdvanceRetention(int64_t now, internal::StoredCounter& stored);
 
 }  // namespace headcount::server

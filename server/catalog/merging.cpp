@@ -1,6 +1,7 @@
 #include "server/catalog/merging.h"
 
 #include "common/status.h"
+#include "server/catalog/rollups.h"
 #include "server/convert.h"
 
 namespace headcount::server {
@@ -17,8 +18,9 @@ absl::Status CheckSource(const Counter& source, const Schema& target) {
                    *target.value_decimals);
   }
   for (const Dimension& dimension : target.dimensions) {
-    if (std::ranges::count(schema.dimensions, dimension) > 0) continue;
-    return Invalid("sources: {} lacks the target's dimension {}, or has it with another type",
+    const absl::StatusOr<size_t> d = schema.Find(dimension.name);
+    if (!d.ok() || schema.dimensions[*d] == dimension) continue;
+    return Invalid("sources: {} has the target's dimension {} with another type",
                    Quoted(source.name), Quoted(dimension.name));
   }
   return absl::OkStatus();
@@ -80,6 +82,13 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor
   if (schema.window_seconds != 0) windows.push_back(schema.window_seconds);
   HEADCOUNT_TRY(CheckLastIsOneRange(request.selection(), windows, now));
   HEADCOUNT_ASSIGN(plan.selection, FromProto(request.selection(), std::ranges::max(windows), now));
+  plan.model = (target.ok() ? *target : sources.front())->settings;
+  const auto target_windows = std::make_shared<const Windows>(WindowsOf(*plan.model));
+  for (const auto& source : sources)
+    ReachBack(request.selection(), *source->table, plan.selection.range);
+  if (request.replace() && target.ok()) {
+    ReachBack(request.selection(), *(*target)->table, plan.selection.range);
+  }
   if (request.replace()) {
     if (const absl::Status fits = plan.selection.Check(schema); !fits.ok()) {
       return Invalid("replace: the selection must suit the target too: {}", Message(fits));
@@ -88,7 +97,8 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor
 
   ExtractQuery query;
   query.side.selection = plan.selection;
-  query.window_seconds = schema.window_seconds;
+  query.side.assumed = schema.dimensions;
+  query.windows = target_windows;
   query.max_precision = schema.precision;
   query.interrupted = interrupted;
   for (const Dimension& dimension : schema.dimensions) query.by.push_back(dimension.name);
@@ -105,11 +115,11 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor
   }
   const int64_t visible_from = target.ok() ? (*target)->VisibleFrom(now) : Span().start;
   if (plan.selection.range.start < visible_from) {
-    Side earlier{{}, plan.selection};
+    Side earlier{{}, plan.selection, schema.dimensions};
     earlier.selection.range.end = std::min(plan.selection.range.end, visible_from);
     for (const auto& source : sources) earlier.sources.push_back({source->table});
     HEADCOUNT_ASSIGN(const WindowEvents skipped,
-                     EventsByWindow(catalog.engine(), earlier, schema.window_seconds));
+                     EventsByWindow(catalog.engine(), earlier, target_windows));
     plan.windows_skipped = skipped.size();
   }
 
@@ -134,8 +144,8 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor
 
   const auto written = std::make_shared<History>();
   written->Add(plan.cargo.segments);
-  HEADCOUNT_ASSIGN(plan.events, EventsByWindow(catalog.engine(), table.OwnCells(written).side,
-                                               schema.window_seconds));
+  HEADCOUNT_ASSIGN(plan.events,
+                   EventsByWindow(catalog.engine(), table.OwnCells(written).side, target_windows));
   plan.checked_writes = plan.target->writes;
   HEADCOUNT_TRY(CheckNoWindowShrinks(catalog.engine(), plan));
   return plan;
@@ -146,21 +156,20 @@ absl::Status CheckNoWindowShrinks(Engine& engine, const MergePlan& plan) {
   const Counter& target = *plan.target;
   const int64_t window = target.schema().window_seconds;
   HEADCOUNT_ASSIGN(const WindowEvents before,
-                   EventsByWindow(engine, {{{target.table}}, plan.selection}, window));
+                   EventsByWindow(engine, {{{target.table}}, plan.selection},
+                                  std::make_shared<Windows>(WindowsOf(*plan.model))));
   const WindowEvents& after = *plan.events;
   for (const auto& [start, events] : before) {
     // A window of imports has cells, but no events to compare.
     const auto found = after.find(start);
     if (found != after.end() && found->second >= events) continue;
-    return Error(absl::StatusCode::kFailedPrecondition,
-                 "replace: {} would go from {} events to {}, as when the sources have since lost "
-                 "them; select less, or give --allow-shrink",
-                 window == 0 ? Quoted(target.name)
-                             : fmt::format("the window of {} at {}", Quoted(target.name),
-                                           absl::FormatTime("%E4Y-%m-%dT%H:%M:%SZ",
-                                                            absl::FromUnixSeconds(start),
-                                                            absl::UTCTimeZone())),
-                 events, found == after.end() ? 0 : found->second);
+    return Error(
+        absl::StatusCode::kFailedPrecondition,
+        "replace: {} would go from {} events to {}, as when the sources have since lost "
+        "them; select less, or give --allow-shrink",
+        window == 0 ? Quoted(target.name)
+                    : fmt::format("the window of {} at {}", Quoted(target.name), FormatTime(start)),
+        events, found == after.end() ? 0 : found->second);
   }
   return absl::OkStatus();
 }

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "server/catalog/flusher.h"
-#include "server/catalog/windows.h"
+#include "server/catalog/window_events.h"
 
 namespace headcount::server {
 
 struct MergePlan {
   std::shared_ptr<Counter> target;  // Null if the merge creates it.
   Cargo cargo;                      // The target's table, and its new segments.
+  // The target's settings, or those of the counter that it is created like.
+  std::shared_ptr<const internal::StoredCounter> model;
   Selection selection;
   uint64_t cells_written = 0;
   uint64_t cells_removed = 0;

@@ -10,18 +10,7 @@ internal::Record Naming(uint64_t incarnation) {
   return record;
 }
 
-internal::StoredCounter Stored(const Counter& counter) {
-  internal::StoredCounter stored;
-  v1::Counter& to = *stored.mutable_counter();
-  to.set_name(counter.name);
-  *to.mutable_schema() = ToProto(counter.schema());
-  to.set_retain_seconds(counter.retain_seconds);
-  to.set_memory_limit(counter.memory_limit);
-  to.set_disk_limit(counter.disk_limit);
-  to.set_incarnation(counter.incarnation);
-  if (counter.watermark != Span().start) stored.set_expired_before(counter.watermark);
-  return stored;
-}
+internal::StoredCounter Stored(const Counter& counter) { return *counter.settings.load(); }
 
 void StoreProgress(uint64_t id, const Producer& producer, internal::StoredProducer& to) {
   to.set_id(id);
@@ -34,7 +23,7 @@ void StoreProgress(uint64_t id, const Producer& producer, internal::StoredProduc
 }
 
 v1::Counter Describe(const Counter& counter) {
-  v1::Counter described = Stored(counter).counter();
+  v1::Counter described = counter.settings.load()->counter();
   const TableUsage usage = counter.table->usage();
   v1::Usage& to = *described.mutable_usage();
   to.set_sparse_cells(usage.cells - usage.dense_cells);
@@ -75,6 +64,7 @@ void StoreSegment(const Segment& segment, internal::Record& record, HeldFiles& h
   stored.set_offset(segment.place.offset);
   stored.set_bytes(segment.place.bytes);
   stored.set_checksum(segment.place.checksum);
+  stored.set_windows(segment.place.windows);
   if (held.empty() || held.back() != segment.place.file) held.push_back(segment.place.file);
 }
 

@@ -21,7 +21,7 @@ absl::StatusOr<SegmentPlace> Copy(const SegmentPlace& from, SegmentSink& sink) {
   HEADCOUNT_TRY(from.file->Read(from.offset, bytes));
   HEADCOUNT_TRY(sink.Append(bytes));
   HEADCOUNT_ASSIGN(const SegmentPlace to, sink.Cut());
-  return SegmentPlace{to.file, to.offset, from.bytes, from.checksum};
+  return SegmentPlace{to.file, to.offset, from.bytes, from.checksum, from.windows};
 }
 
 absl::Status RunBatch(Catalog& catalog, std::span<Rewrite> rewrites, const Interrupted& interrupted,

@@ -1,4 +1,4 @@
-#include "server/catalog/windows.h"
+#include "server/catalog/window_events.h"
 
 #include "common/status.h"
 
@@ -16,10 +16,11 @@ void AddEvents(const Fragment& fragment, WindowEvents& events) {
 
 }  // namespace
 
-absl::StatusOr<WindowEvents> EventsByWindow(Engine& engine, const Side& side, int64_t window) {
+absl::StatusOr<WindowEvents> EventsByWindow(Engine& engine, const Side& side,
+                                            std::shared_ptr<const Windows> windows) {
   ExtractQuery query;
   query.side = side;
-  query.window_seconds = window;
+  query.windows = std::move(windows);
   query.max_precision = kMinPrecision;  // The sketches are not wanted.
   WindowEvents events;
   HEADCOUNT_TRY(engine.Extract(query, [&](const Fragment& fragment) {

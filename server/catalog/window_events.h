@@ -10,7 +10,8 @@ namespace headcount::server {
 // By each window's start, for the windows that have cells. Without windows, the one key is 0.
 using WindowEvents = std::map<int64_t, uint64_t>;
 
-// In windows of this length, which is 0 or a multiple of the sources'.
-absl::StatusOr<WindowEvents> EventsByWindow(Engine& engine, const Side& side, int64_t window);
+// In these windows, which are made of the sources'.
+absl::StatusOr<WindowEvents> EventsByWindow(Engine& engine, const Side& side,
+                                            std::shared_ptr<const Windows> windows);
 
 }  // namespace headcount::server

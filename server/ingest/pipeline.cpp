@@ -164,13 +164,16 @@ absl::Status Pipeline::Check(std::string_view message, CheckedBatch& checked) co
     if (checked.producer == 0 || checked.positions.end - checked.positions.first != batch.rows()) {
       return Invalid("checksums: they need a producer, and one position for each row");
     }
-    const Checksums sums = ChecksumsOf(batch, checked.positions.first);
+    const Checksums sums = ChecksumsOf(batch, schema.first_dimensions(), checked.positions.first);
     checked.ack.mutable_checksums()->Add(sums.begin(), sums.end());
     checked.wants_only_checksums = envelope.checksums == v1::CHECKSUMS_ONLY;
     checked.ack.set_repeat(checked.wants_only_checksums);
     if (checked.wants_only_checksums) return absl::OkStatus();
   }
   Tally(skipped, batch.rows(), checked.ack);
+  for (size_t d = schema.first_dimensions(); d < batch.labels.size() && batch.rows() > 0; ++d) {
+    if (batch.labels[d].absent()) checked.ack.add_absent_dimensions(schema.dimensions[d].name);
+  }
   return absl::OkStatus();
 }
 

@@ -45,11 +45,20 @@ void MixColumn(const Column& column, int64_t divisor, std::span<uint64_t> hashes
 
 }  // namespace
 
-Checksums ChecksumsOf(const Batch& batch, uint64_t first) {
+Checksums ChecksumsOf(const Batch& batch, size_t first_dimensions, uint64_t first) {
   Array<uint64_t> hashes(batch.rows());
   for (size_t row = 0; row < hashes.size(); ++row) hashes[row] = Mix(1, first + row);
   MixColumn(batch.keys, 1, hashes);
-  for (const Column& labels : batch.labels) MixColumn(labels, 1, hashes);
+  for (size_t d = 0; d < first_dimensions; ++d) MixColumn(batch.labels[d], 1, hashes);
+  // Rows that were sent before a dimension was added are still the same rows without it.
+  for (size_t d = first_dimensions; d < batch.labels.size(); ++d) {
+    if (batch.labels[d].absent()) continue;
+    Array<uint64_t> own(hashes.size(), d);
+    MixColumn(batch.labels[d], 1, own);
+    for (size_t row = 0; row < own.size(); ++row) {
+      if (own[row] != Mix(d, kMissing)) hashes[row] = Mix(hashes[row], own[row]);
+    }
+  }
   MixColumn(batch.times, batch.ticks_per_second, hashes);
   MixColumn(batch.values, 1, hashes);
 

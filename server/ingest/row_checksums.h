@@ -8,6 +8,6 @@ namespace headcount::server {
 
 // Of a batch that has passed Inspect, whose rows have the positions from `first` on. They do not
 // depend on the form of its columns or the unit of its times.
-Checksums ChecksumsOf(const Batch& batch, uint64_t first);
+Checksums ChecksumsOf(const Batch& batch, size_t first_dimensions, uint64_t first);
 
 }  // namespace headcount::server

@@ -67,10 +67,42 @@ absl::Status SendRows(const QueryScope& scope, const Rows<Row>& result, bool has
       row.mutable_start()->set_seconds(result.timeline.steps[step].start);
       row.mutable_end()->set_seconds(result.timeline.steps[step].end);
     }
-    scope.Mark(row, result.timeline, step);
+    if constexpr (std::is_same_v<Row, OverlapRow>) {
+      scope.Mark(row, result.timeline, step, result.rows[i].step_of_a);
+    } else {
+      scope.Mark(row, result.timeline, step);
+    }
     fill(i, row);
   }
   return send(*response, (place & kCloses) != 0);
+}
+
+template <typename Request>
+absl::StatusOr<OverlapResult> Compare(const Catalog& catalog, const Request& request,
+                                      const v1::Side& b, OverlapQuery query, QueryScope& scope) {
+  HEADCOUNT_ASSIGN(query.stepping,
+                   ParseStepping(request.every(), request.time_zone(), b.selection()));
+  if (query.pairing == Pairing::kWholeOfA) {
+    HEADCOUNT_TRY(scope.AddSide(request.a().counters(), request.a().selection()));
+    HEADCOUNT_TRY(scope.AddSide(b.counters(), b.selection()));
+  } else {
+    query.stepping.from_start |= request.a().selection().has_start();
+    HEADCOUNT_TRY(scope.AddSteppedSides(request.a(), b));
+  }
+  HEADCOUNT_TRY(scope.Prepare(query.stepping, query, &query.b));
+  return catalog.engine().Overlap(query);
+}
+
+// The steps in which an export's cells lie.
+absl::StatusOr<Timeline> StepsOf(const ExtractQuery& query,
+                                 const std::vector<Fragment>& fragments) {
+  std::optional<Span> data;
+  if (query.stepping.every && !fragments.empty()) {
+    const CellColumns last = fragments.back().columns();
+    data = {fragments.front().columns().key(0, query.by.size()),
+            last.key(last.cells - 1, query.by.size()) + 1};
+  }
+  return LayOut(query.stepping, query.side.selection.range, data, {});
 }
 
 }  // namespace
@@ -93,6 +125,7 @@ absl::Status RunCount(const Catalog& catalog, const v1::CountRequest& request,
   query.limit = request.limit();
   QueryScope scope(catalog, request.by(), interrupted);
   HEADCOUNT_TRY(scope.AddSide(request.counters(), request.selection()));
+  if (request.selection().last_seconds() != 0) scope.FinishLastStep(query.stepping);
   HEADCOUNT_TRY(scope.Prepare(query.stepping, query));
 
   const int decimals = scope.schema().value_decimals.value_or(0);
@@ -109,13 +142,10 @@ absl::Status RunCount(const Catalog& catalog, const v1::CountRequest& request,
 absl::Status RunOverlap(const Catalog& catalog, const v1::OverlapRequest& request,
                         const Interrupted& interrupted, const Sink<v1::OverlapResponse>& send) {
   OverlapQuery query;
-  HEADCOUNT_ASSIGN(query.stepping,
-                   ParseStepping(request.every(), request.time_zone(), request.b().selection()));
+  query.pairing = request.step_both() ? Pairing::kSameStep : Pairing::kWholeOfA;
   QueryScope scope(catalog, request.by(), interrupted);
-  HEADCOUNT_TRY(scope.AddSide(request.a().counters(), request.a().selection()));
-  HEADCOUNT_TRY(scope.AddSide(request.b().counters(), request.b().selection()));
-  HEADCOUNT_TRY(scope.Prepare(query.stepping, query, &query.b));
-  HEADCOUNT_ASSIGN(const OverlapResult result, catalog.engine().Overlap(query));
+  HEADCOUNT_ASSIGN(const OverlapResult result,
+                   Compare(catalog, request, request.b(), query, scope));
 
   return SendRows(
       scope, result, !request.every().empty(), kOpens | kCloses, send,
@@ -130,6 +160,34 @@ absl::Status RunOverlap(const Catalog& catalog, const v1::OverlapRequest& reques
         const auto either = static_cast<double>(std::max<uint64_t>(row.either.distinct, 1));
         to.set_jaccard(std::min(static_cast<double>(to.both().distinct()) / either, 1.0));
       });
+}
+
+absl::Status RunCohorts(const Catalog& catalog, const v1::CohortsRequest& request,
+                        const Interrupted& interrupted, const Sink<v1::CohortsResponse>& send) {
+  OverlapQuery query;
+  query.pairing = Pairing::kEarlierSteps;
+  if (request.has_periods()) query.reach = request.periods();
+  QueryScope scope(catalog, request.by(), interrupted);
+  HEADCOUNT_ASSIGN(
+      const OverlapResult result,
+      Compare(catalog, request, request.has_b() ? request.b() : request.a(), query, scope));
+
+  return SendRows(scope, result, true, kOpens | kCloses, send, [&](size_t i, v1::CohortRow& to) {
+    const OverlapRow& row = result.rows[i];
+    const Estimate& retained = row.parts.of[kBoth];
+    const auto share = [&](uint64_t keys) {
+      return std::min(
+          static_cast<double>(keys) / static_cast<double>(std::max<uint64_t>(row.a.distinct, 1)),
+          1.0);
+    };
+    to.mutable_cohort()->set_seconds(result.timeline.steps[row.step_of_a].start);
+    to.set_age(row.step - row.step_of_a);
+    SetEstimate(row.a, *to.mutable_size());
+    SetEstimate(retained, *to.mutable_retained());
+    to.set_rate(share(retained.distinct));
+    to.set_rate_lower(share(retained.lower));
+    to.set_rate_upper(share(retained.upper));
+  });
 }
 
 absl::StatusOr<v1::DistributionResponse> RunDistribution(const Catalog& catalog,
@@ -170,9 +228,11 @@ absl::Status RunExport(const Catalog& catalog, const v1::ExportRequest& request,
                        const Interrupted& interrupted, const Sink<v1::ExportResponse>& send) {
   Engine& engine = catalog.engine();
   ExtractQuery query;
+  HEADCOUNT_ASSIGN(query.stepping,
+                   ParseStepping(request.every(), request.time_zone(), request.selection()));
   QueryScope scope(catalog, request.by(), interrupted);
   HEADCOUNT_TRY(scope.AddSide(request.counters(), request.selection()));
-  HEADCOUNT_TRY(scope.Prepare({}, query));
+  HEADCOUNT_TRY(scope.Prepare(query.stepping, query));
   // Holding on to the fragments lets go of the table before a slow reader is served.
   Charge charge;
   std::vector<Fragment> fragments;
@@ -183,12 +243,15 @@ absl::Status RunExport(const Catalog& catalog, const v1::ExportRequest& request,
     return absl::OkStatus();
   }));
 
+  HEADCOUNT_ASSIGN(const Timeline timeline, StepsOf(query, fragments));
   v1::ExportResponse response;
-  *response.mutable_info() = scope.Info();
+  *response.mutable_info() = scope.Info(timeline);
   const int precision = scope.schema().precision;
-  if (fragments.empty() && query.by.empty()) {
+  if (fragments.empty() && query.by.empty() && !query.stepping.every) {
     response.add_sketches()->set_sketch(ToDataSketch({}, precision));
+    scope.Mark(*response.mutable_sketches(0));
   }
+  size_t step = 0;
   absl::Status status;
   size_t bytes = 0;
   for (const Fragment& fragment : fragments) {
@@ -198,6 +261,12 @@ absl::Status RunExport(const Catalog& catalog, const v1::ExportRequest& request,
       for (uint32_t d = 0; d < query.by.size(); ++d) {
         SetLabel(fragment.LabelOf(i, d), *sketch.add_group());
       }
+      if (query.stepping.every) {
+        while (timeline.steps[step].end <= fragment.columns().key(i, query.by.size())) ++step;
+        sketch.mutable_start()->set_seconds(timeline.steps[step].start);
+        sketch.mutable_end()->set_seconds(timeline.steps[step].end);
+      }
+      scope.Mark(sketch, timeline, step);
       sketch.set_sketch(ToDataSketch(cell.sketch, precision));
       bytes += sketch.ByteSizeLong() + 8;
       if (bytes < kMessageBytes) return;

@@ -13,6 +13,8 @@ absl::Status RunCount(const Catalog& catalog, const v1::CountRequest& request,
                       const Interrupted& interrupted, const Sink<v1::CountResponse>& send);
 absl::Status RunOverlap(const Catalog& catalog, const v1::OverlapRequest& request,
                         const Interrupted& interrupted, const Sink<v1::OverlapResponse>& send);
+absl::Status RunCohorts(const Catalog& catalog, const v1::CohortsRequest& request,
+                        const Interrupted& interrupted, const Sink<v1::CohortsResponse>& send);
 absl::StatusOr<v1::DistributionResponse> RunDistribution(const Catalog& catalog,
                                                          const v1::DistributionRequest& request,
                                                          const Interrupted& interrupted);

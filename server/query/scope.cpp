@@ -35,14 +35,52 @@ absl::Status QueryScope::AddSide(const Names& counters, const v1::Selection& sel
   is_cut_short_.push_back(is_cut_short);
   HEADCOUNT_TRY(CheckLastIsOneRange(selection, windows_of_last_, now_));
   HEADCOUNT_ASSIGN(added.selection, FromProto(selection, longest, now_));
+  for (const Source& source : added.sources) {
+    ReachBack(selection, *source.table, added.selection.range);
+  }
   return absl::OkStatus();
+}
+
+absl::Status QueryScope::AddSteppedSides(const v1::Side& a, const v1::Side& b) {
+  steps_both_ = true;
+  HEADCOUNT_TRY(AddSide(a.counters(), a.selection()));
+  HEADCOUNT_TRY(AddSide(b.counters(), b.selection()));
+  Span& first = sides_.front().selection.range;
+  Span& second = sides_.back().selection.range;
+  if (first == Span()) first = second;
+  if (second == Span()) second = first;
+  const int64_t last = std::max(a.selection().last_seconds(), b.selection().last_seconds());
+  if (last == 0 || first.end != second.end ||
+      std::min(a.selection().last_seconds(), b.selection().last_seconds()) % last != 0) {
+    return absl::OkStatus();
+  }
+  for (const Side& side : sides_) {
+    for (const Source& source : side.sources) {
+      first.start = second.start =
+          source.table->windows()->Floor(std::min(first.start, second.start));
+    }
+  }
+  return absl::OkStatus();
+}
+
+void QueryScope::FinishLastStep(const Stepping& stepping) {
+  if (!stepping.every || !stepping.rolling) return;
+  int64_t& end = sides_.back().selection.range.end;
+  const int64_t start =
+      Calendar(stepping.rolling->unit, stepping.zone).Before(end, stepping.rolling->count);
+  const auto is_cut = [&](const Source& source) {
+    return source.table->windows()->Floor(start) != start;
+  };
+  if (std::ranges::none_of(sides_.back().sources, is_cut)) return;
+  end = Calendar(stepping.every->unit, stepping.zone).Around(end - 1, stepping.every->count).end;
 }
 
 absl::Status QueryScope::Prepare(const Stepping& stepping, Query& query, Side* b) {
   std::vector<const Side*> sides;
   sides.reserve(sides_.size());
   for (const Side& side : sides_) sides.push_back(&side);
-  HEADCOUNT_ASSIGN(dimensions_, GroupDimensions(sides, by_));
+  HEADCOUNT_ASSIGN(const QueryShape shape, ShapeOf(sides, by_));
+  dimensions_ = shape.by;
   has_steps_ = stepping.every.has_value();
   query.by = by_;
   query.interrupted = interrupted_;

@@ -17,6 +17,11 @@ class QueryScope {
 
   // The last side is the one that steps go through.
   absl::Status AddSide(const Names& counters, const v1::Selection& selection);
+  // For steps that go through both. A side with no range takes the other's.
+  absl::Status AddSteppedSides(const v1::Side& a, const v1::Side& b);
+  // For a `last`, whose final step ends with the current window. If a rolling count would reach
+  // from there into the middle of a wide window, the step goes on to its own end instead.
+  void FinishLastStep(const Stepping& stepping);
   // Fills in what every query has. `b` takes the second side.
   absl::Status Prepare(const Stepping& stepping, Query& query, Side* b = nullptr);
 
@@ -26,10 +31,12 @@ class QueryScope {
 
   // Sets a row's `open` and `past_retention`.
   template <typename Row>
-  void Mark(Row& row, const Timeline& timeline = {}, size_t step = 0) const {
+  void Mark(Row& row, const Timeline& timeline = {}, size_t step = 0, size_t step_of_a = 0) const {
     for (size_t i = 0; i < sides_.size(); ++i) {
-      const bool is_stepped = has_steps_ && i + 1 == sides_.size();
-      const Span read = is_stepped ? timeline.reads[step] : sides_[i].selection.range;
+      const bool is_last = i + 1 == sides_.size();
+      const Span read = has_steps_ && (is_last || steps_both_)
+                            ? timeline.reads[is_last ? step : step_of_a]
+                            : sides_[i].selection.range;
       row.set_open(row.open() || read.end > settled_[i].end);
       row.set_past_retention(
           row.past_retention() ||
@@ -48,6 +55,7 @@ class QueryScope {
   std::vector<int64_t> windows_of_last_;  // Of the counters that `last` selects from.
   std::vector<Dimension> dimensions_;
   bool has_steps_ = false;
+  bool steps_both_ = false;
 };
 
 }  // namespace headcount::server

@@ -2,6 +2,7 @@
 
 #include "headcount/v1/headcount.grpc.pb.h"
 #include "server/catalog/producers.h"
+#include "server/query/details.h"
 #include "server/rpc/ingest_calls.h"
 
 namespace headcount::server {
@@ -63,11 +64,13 @@ class ApiService : public Generated {
 
   Status DescribeCounter(ServerContext* context, const v1::DescribeCounterRequest* request,
                          v1::Counter* reply) override {
-    return calls_.Run(*context, "DescribeCounter", Role::kRead, [&](const Interrupted& /*never*/) {
-      HEADCOUNT_ASSIGN(const auto counter, node_.catalog.Find(request->name()));
-      *reply = Describe(*counter);
-      return absl::OkStatus();
-    });
+    return calls_.Run(*context, "DescribeCounter", Role::kRead,
+                      [&](const Interrupted& interrupted) {
+                        HEADCOUNT_ASSIGN(const auto counter, node_.catalog.Find(request->name()));
+                        *reply = Describe(*counter);
+                        if (!request->details()) return absl::OkStatus();
+                        return AddDetails(node_.catalog, *counter, interrupted, *reply);
+                      });
   }
 
   Status OpenProducer(ServerContext* context, const v1::OpenProducerRequest* request,
@@ -120,6 +123,12 @@ class ApiService : public Generated {
                  ServerWriter<v1::OverlapResponse>* writer) override {
     return calls_.Run(*context, "Overlap", Role::kRead, [&](const auto& interrupted) {
       return RunOverlap(node_.catalog, *request, interrupted, calls_.SinkFor(*context, *writer));
+    });
+  }
+  Status Cohorts(ServerContext* context, const v1::CohortsRequest* request,
+                 ServerWriter<v1::CohortsResponse>* writer) override {
+    return calls_.Run(*context, "Cohorts", Role::kRead, [&](const auto& interrupted) {
+      return RunCohorts(node_.catalog, *request, interrupted, calls_.SinkFor(*context, *writer));
     });
   }
   Status Distribution(ServerContext* context, const v1::DistributionRequest* request,

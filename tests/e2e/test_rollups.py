@@ -203,6 +203,13 @@ def test_a_delete_holds_through_a_roll_up(durable):
     assert counted(durable.restart(), "c", *NEW_YORK_DAYS) == totals(left, new_york_day)
 
 
+def test_a_live_rolling_count_covers_whole_days(server, create, recent):
+    name = load(server, create(*HOURLY, *IN_NEW_YORK), recent)
+    rows = server.json("count", name, *NEW_YORK_DAYS, "--rolling", "14d", "--last", "3d")
+    first = time_of(rows[-1]["start"]).astimezone(ZoneInfo(NEW_YORK)) - 13 * DAY
+    assert rows[-1]["events"] == sum(event.at >= first for event in recent)
+
+
 def test_last_reaches_back_except_in_a_delete(server, create, recent):
     name = load(server, create(*HOURLY, *DAILY), recent)
     hours = 10 * 24 + datetime.now(UTC).hour - 12  # From about noon.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <regex>
 
 #include "absl/time/civil_time.h"
 
@@ -12,11 +13,19 @@ const Label& LabelOf(const Event& event, std::string_view dimension) {
   return event.labels[dimension == "country" ? 0 : 1];
 }
 
-bool Passes(const Event& event, const std::vector<Filter>& filters) {
-  return std::ranges::all_of(filters, [&](const Filter& filter) {
-    return (std::ranges::count(filter.labels, LabelOf(event, filter.dimension)) > 0) !=
-           filter.exclude;
-  });
+bool Names(const Filter& filter, const Label& label) {
+  if (!filter.labels.empty()) return std::ranges::count(filter.labels, label) > 0;
+  if (label == Label()) return false;
+  if (const auto& ends = filter.between) {
+    return label >= ends->low && (ends->high == Label() || label <= ends->high);
+  }
+  const auto* number = std::get_if<int64_t>(&label);
+  const std::string text =
+      number != nullptr ? std::to_string(*number) : std::get<std::string>(label);
+  static std::map<std::string, std::regex> compiled;
+  const std::string pattern = filter.pattern.value_or("");
+  return IsUtf8(text) &&
+         std::regex_match(text, compiled.try_emplace(pattern, pattern).first->second);
 }
 
 // Greater is better. A row without values ranks below any sum.
@@ -28,6 +37,36 @@ std::tuple<bool, int64_t, uint64_t> Merit(const ModelRow& row, Measure measure) 
 }
 
 }  // namespace
+
+bool Passes(const Event& event, const std::vector<Filter>& filters) {
+  return std::ranges::all_of(filters, [&](const Filter& filter) {
+    return Names(filter, LabelOf(event, filter.dimension)) != filter.exclude;
+  });
+}
+
+Filter RandomFilter(Random& random, bool may_name_campaign) {
+  const auto any = [&](std::initializer_list<Label> labels) {
+    return labels.begin()[random.Below(labels.size())];
+  };
+  const bool is_text = !may_name_campaign || random.OneIn(2);
+  const auto label = [&] {
+    return is_text ? any({"us", "de", "\xff", {}, "unheard of"}) : any({7, -3, INT64_MAX, {}, 99});
+  };
+  Filter filter{is_text ? "country" : "campaign", {}, random.OneIn(3)};
+  if (random.OneIn(4)) {
+    filter.pattern = std::get<std::string>(is_text ? any({"d|de", "d.*", ".*e", "[dD]e?|us", "x"})
+                                                   : any({"-.*", "[0-7]", ".*7"}));
+  } else if (random.OneIn(3)) {
+    Label low = label();
+    Label high = label();
+    if (high != Label() && high < low) std::swap(low, high);
+    if (low == Label() && high == Label()) high = is_text ? Label("d") : Label(0);
+    filter.between = {low, high};
+  } else {
+    for (int64_t left = 1 + random.Below(3); left > 0; --left) filter.labels.push_back(label());
+  }
+  return filter;
+}
 
 Estimate Crowd::Count() const {
   const size_t m = size_t{1} << precision;

@@ -5,6 +5,10 @@
 
 namespace headcount {
 
+// On the labels of RandomVisits: a list, a pattern or a range.
+Filter RandomFilter(Random& random, bool may_name_campaign = true);
+bool Passes(const Event& event, const std::vector<Filter>& filters);
+
 // The events of a table whose schema is Visits(precision).
 struct ModelTable {
   int precision;

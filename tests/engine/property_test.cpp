@@ -97,13 +97,7 @@ class PropertyTest : public EngineTest {
     random_.Shuffle(tables_);
     for (size_t i = Any({1, 1, 2, 3}); i > 0; --i) side.sources.push_back({tables_[i - 1]});
     for (int left = Any({0, 0, 1, 1, 2, 3}); left > 0; --left) {
-      Filter filter{Any({"country", "campaign"}), {}, random_.OneIn(3)};
-      for (int labels = Any({1, 2, 3}); labels > 0; --labels) {
-        filter.labels.push_back(filter.dimension == "country"
-                                    ? Any<Label>({"us", "de", "\xff", {}, "unheard of"})
-                                    : Any<Label>({7, -3, INT64_MAX, {}, 99}));
-      }
-      side.selection.where.push_back(filter);
+      side.selection.where.push_back(RandomFilter(random_));
     }
     const int64_t start = kOrigin + (random_.Below(kHours) - kHours / 3) * kHour;
     if (random_.OneIn(2)) side.selection.range.start = start;
@@ -277,6 +271,57 @@ TEST_P(PropertyTest, Overlaps) {
     }
   }
   CheckTallies();
+}
+
+TEST_P(PropertyTest, CohortsAndStepsThroughBothSides) {
+  for (int round = 0; round < 40 && !HasFailure(); ++round) {
+    SCOPED_TRACE(round);
+    auto query = RandomQuery<OverlapQuery>();
+    query.b = RandomSide();
+    query.b.selection.range =
+        query.side.selection.range = {kOrigin - 20 * kHour, kOrigin + 70 * kHour};
+    query.stepping = {Period{Period::Unit::kSecond, Any({9, 20}) * kHour}};
+    query.pairing = Any({Pairing::kSameStep, Pairing::kEarlierSteps});
+    query.reach = Any({0U, 2U, UINT32_MAX});
+    const OverlapResult result = Answer(query);
+    const Model a = ModelOf(query.side, query.by, query.stepping);
+    const Model b = ModelOf(query.b, query.by, query.stepping);
+    std::set<Group> groups;
+    for (const Model* model : {&a, &b})
+      std::ranges::copy(model->Groups(), std::inserter(groups, groups.end()));
+    const size_t reach = query.pairing == Pairing::kSameStep ? 0 : query.reach;
+    size_t i = 0;
+    for (size_t first = 0; first < a.steps().size(); ++first) {
+      for (size_t later = first; later < b.steps().size() && later - first <= reach; ++later) {
+        for (const Group& group : groups) {
+          const OverlapRow& row = result.rows.at(i);
+          ASSERT_TRUE(GroupOf(result, i++) == group && row.step_of_a == first && row.step == later);
+          const Crowd cohort = a.CrowdOf(group, a.steps()[first]);
+          const Crowd crowd = b.CrowdOf(group, b.steps()[later]);
+          ASSERT_EQ(row.a, cohort.Count());
+          ASSERT_EQ(row.b, crowd.Count());
+          CheckParts(row.parts, cohort, crowd);
+        }
+      }
+    }
+    ASSERT_EQ(i, result.rows.size());
+  }
+}
+
+TEST_P(PropertyTest, ExtractsByStep) {
+  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+    SCOPED_TRACE(round);
+    auto query = RandomQuery<ExtractQuery>();
+    query.max_precision = 7;
+    query.stepping = RandomStepping();
+    if (!query.stepping.every) continue;
+    const Model model = ModelOf(query.side, query.by, query.stepping);
+    std::vector<Event> events = model.Events();
+    for (Event& event : events) {
+      event.time = std::ranges::upper_bound(model.steps(), event.time, {}, &Span::end)->start;
+    }
+    EXPECT_TRUE(SameState(StateOf(Extract(query)), ExpectedState(Visits(7), events)));
+  }
 }
 
 TEST_P(PropertyTest, Distributions) {

@@ -123,14 +123,15 @@ TEST(RowChecksums, DependOnTheRowsAndTheirPositionsAlone) {
   const int32_t narrow[] = {5, -6, 7};
   const int64_t milliseconds[] = {5001, -5999, 7999};
   Batch batch{.keys = Column::Of(wide), .times = Column::Of(milliseconds)};
-  const Checksums sums = ChecksumsOf(batch, 1);
+  const Checksums sums = ChecksumsOf(batch, 0, 1);
   EXPECT_EQ(sums, (Checksums{0, 7232084519955262834U, 13515637842615416221U}));
-  EXPECT_EQ(ChecksumsOf(
-                {.keys = Column::Of(narrow), .times = Column::Of(wide), .ticks_per_second = 1}, 1),
-            sums);
-  EXPECT_NE(ChecksumsOf(batch, 0).back(), sums.back());
+  EXPECT_EQ(
+      ChecksumsOf({.keys = Column::Of(narrow), .times = Column::Of(wide), .ticks_per_second = 1}, 0,
+                  1),
+      sums);
+  EXPECT_NE(ChecksumsOf(batch, 0, 0).back(), sums.back());
   batch.values = Column::Of(wide);
-  EXPECT_NE(ChecksumsOf(batch, 1), sums);
+  EXPECT_NE(ChecksumsOf(batch, 0, 1), sums);
 }
 
 }  // namespace

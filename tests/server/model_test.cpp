@@ -1,8 +1,13 @@
 // Seeded mixes of everything that can happen to two counters. Every answer must equal that of a
 // plain list of events, and both back ends must end with the same segments.
+//
+// Both start with the dimension "country" and gain "campaign". Both gain rules for rolling up.
 #include "tests/engine/model.h"
 
+#include <google/protobuf/text_format.h>
+
 #include "common/status.h"
+#include "server/convert.h"
 #include "tests/server/rig.h"
 
 namespace headcount::server {
@@ -10,6 +15,7 @@ namespace {
 
 constexpr int kPrecision = 7;
 constexpr int64_t kRetain = 48 * kHour;
+constexpr int64_t kDay = 24 * kHour;
 
 void Put(const Label& label, size_t row, bool is_text, v1::Column& column) {
   if (row % 8 == 0) column.mutable_present()->push_back(0);
@@ -18,7 +24,7 @@ void Put(const Label& label, size_t row, bool is_text, v1::Column& column) {
   column.add_ints(label.index() == 0 ? 0 : std::get<int64_t>(label));
 }
 
-v1::Batch BatchOf(const std::string& counter, const std::vector<Event>& events) {
+v1::Batch BatchOf(const std::string& counter, const std::vector<Event>& events, bool has_campaign) {
   v1::Batch batch;
   batch.set_counter(counter);
   batch.set_value_decimals(2);
@@ -26,17 +32,23 @@ v1::Batch BatchOf(const std::string& counter, const std::vector<Event>& events) 
     const Event& event = events[row];
     Put(event.key, row, false, *batch.mutable_keys());
     Put(event.labels[0], row, true, (*batch.mutable_labels())["country"]);
-    Put(event.labels[1], row, false, (*batch.mutable_labels())["campaign"]);
+    if (has_campaign) Put(event.labels[1], row, false, (*batch.mutable_labels())["campaign"]);
     Put(event.time * 1000, row, false, *batch.mutable_times());
     Put(event.value ? Label(*event.value) : Label(), row, false, *batch.mutable_values());
   }
   return batch;
 }
 
-struct Chosen {
-  std::string text;  // As a v1.Selection.
-  std::function<bool(const Event&)> has;
-};
+bool Has(const Selection& selection, const Event& event) {
+  return event.time >= selection.range.start && event.time < selection.range.end &&
+         Passes(event, selection.where);
+}
+
+std::string TextOf(const Selection& selection) {
+  std::string text;
+  EXPECT_TRUE(google::protobuf::TextFormat::PrintToString(ToProto(selection), &text));
+  return text;
+}
 
 class Story {
  public:
@@ -50,7 +62,7 @@ class Story {
       Must(rig_->Change(fmt::format(
           R"(create {{ name: "{}" retain_seconds: {} memory_limit: {} disk_limit: 0 schema {{
             key_type: KEY_TYPE_INT dimensions {{ name: "country" }} window_seconds: 3600 precision: {}
-            dimensions {{ name: "campaign" type: LABEL_TYPE_INT }} value_decimals: 2 }} }})",
+            value_decimals: 2 }} }})",
           name, retain, is_durable ? 300'000 : 0, kPrecision)));
       events_[name] = {kPrecision, {}};
     }
@@ -58,7 +70,8 @@ class Story {
 
   void Step() {
     const std::string name = random_.OneIn(3) ? "all" : "recent";
-    const int64_t choice = random_.Below(20);
+    const int64_t choice = random_.Below(21);
+    if (choice == 20) Alter(name);
     if (choice < 9) Ingest(name);
     if (choice == 9 || choice == 10) Delete(name);
     if (choice == 11 || choice == 12) Merge();
@@ -66,7 +79,7 @@ class Story {
     if (choice == 14 && random_.OneIn(2)) Must(rig_->Compact(name));
     if (choice == 15 || choice == 16) rig_->Maintain();
     if (choice == 17 && disk_ != nullptr) Must(rig_->flusher().Snapshot(nullptr));
-    if (choice >= 18 && disk_ != nullptr) Restart();
+    if ((choice == 18 || choice == 19) && disk_ != nullptr) Restart();
     Expire();
     for (const char* each : {"recent", "all"}) Check(each);
   }
@@ -81,7 +94,7 @@ class Story {
       for (const auto& segment : Find(name)->table->history()->segments) {
         checksums.insert(segment.item->place.checksum);
       }
-      EXPECT_EQ(Find(name)->table->usage().cells, CellsOf(events_[name].events));
+      EXPECT_EQ(Find(name)->table->usage().cells, CellsOf(name).size());
     }
     return checksums;
   }
@@ -91,8 +104,40 @@ class Story {
     return Must(rig_->catalog().Find(name));
   }
   int64_t HoursAgo(int64_t hours) { return (rig_->clock().Now() / kHour - hours) * kHour; }
-  static size_t CellsOf(const std::vector<Event>& events) {
-    return ExpectedState(Visits(kPrecision), events).size();
+  bool HasCampaign(const std::string& name) { return Find(name)->schema().dimensions.size() > 1; }
+
+  // From the rules' watermarks alone.
+  int64_t WindowOf(const std::string& name, int64_t time) {
+    const std::shared_ptr<Counter> counter = Find(name);
+    int64_t length = kHour;
+    const auto settings = counter->settings.load();
+    for (const v1::Rollup& rule : settings->counter().rollups()) {
+      if (time < rule.until().seconds()) length = Must(ParseSeconds(rule.window()));
+    }
+    if (time < counter->watermark) return time / kHour * kHour;
+    return std::max(time / length * length, counter->watermark.load());
+  }
+  bool Cuts(const std::string& name, Span range) {
+    return WindowOf(name, range.start) != range.start || WindowOf(name, range.end) != range.end;
+  }
+
+  State CellsOf(const std::string& name) {
+    std::vector<Event> events = events_[name].events;
+    for (Event& event : events) {
+      event.time = WindowOf(name, event.time);
+      event.labels.resize(HasCampaign(name) ? 2 : 1);
+    }
+    return ExpectedState(Visits(kPrecision), events);
+  }
+
+  void Alter(const std::string& name) {
+    const char* changes[] = {R"(add_dimensions { name: "campaign" type: LABEL_TYPE_INT })",
+                             R"(rollups { window: "6h" after_seconds: 36000 })",
+                             R"(rollups { window: "1d" after_seconds: 72000 })",
+                             "stop_rollups: true"};
+    Must(rig_->Change(
+        fmt::format(R"(alter {{ name: "{}" {} }})", name,
+                    changes[HasCampaign(name) ? random_.Below(4) : random_.Below(2)])));
   }
 
   void Expire() {
@@ -104,54 +149,80 @@ class Story {
   void Ingest(const std::string& name) {
     std::vector<Event> events = RandomVisits(random_, 1 + random_.Below(300), 4);
     const int64_t origin = HoursAgo(random_.OneIn(4) ? random_.Below(60) : 3);
-    for (Event& event : events) event.time += origin;
-    const v1::Ack ack = rig_->Send(BatchOf(name, events)).get().value();
+    const bool has_campaign = HasCampaign(name) && !random_.OneIn(4);
+    for (Event& event : events) {
+      event.time += origin;
+      if (!has_campaign) event.labels[1] = {};
+    }
+    const v1::Ack ack = rig_->Send(BatchOf(name, events, has_campaign)).get().value();
+    EXPECT_EQ(ack.absent_dimensions_size(), HasCampaign(name) && !has_campaign ? 1 : 0);
     ASSERT_EQ(ack.code(), 0) << ack.message();
     std::ranges::copy(events, std::back_inserter(events_[name].events));
   }
 
-  Chosen Choose(int64_t from) {
-    const int64_t end = from + (1 + random_.Below(50)) * kHour;
-    const std::string range =
-        fmt::format("start {{ seconds: {} }} end {{ seconds: {} }}", from, end);
-    const auto within = [=](const Event& event) { return event.time >= from && event.time < end; };
-    switch (random_.Below(3)) {
-      case 0:
-        return {range, within};
-      case 1:
-        return {range + R"( where { dimension: "country" labels { text: "de" } labels {} })",
-                [=](const Event& event) {
-                  return within(event) &&
-                         (event.labels[0] == Label("de") || event.labels[0] == Label());
-                }};
-      default:
-        return {range + R"( where { dimension: "campaign" labels { number: 7 } exclude: true })",
-                [=](const Event& event) { return within(event) && event.labels[1] != Label(7); }};
+  // One in four may cut a wide window.
+  Selection Choose(const std::string& name, int64_t from) {
+    Selection selection{.range = {from, from + (1 + random_.Below(50)) * kHour}};
+    if (!random_.OneIn(4)) {
+      selection.range = {WindowOf(name, from), WindowOf(name, selection.range.end + kDay)};
     }
+    if (!random_.OneIn(3)) selection.where = {RandomFilter(random_, HasCampaign(name))};
+    return selection;
   }
 
   void Delete(const std::string& name) {
-    const Chosen chosen = Choose(HoursAgo(random_.Below(60)));
-    std::vector<Event>& events = events_[name].events;
-    const size_t before = CellsOf(events);
-    std::erase_if(events, chosen.has);
+    const Selection chosen = Choose(name, HoursAgo(random_.Below(60)));
     const std::string id = std::to_string(random_.Word());
-    Must(
+    const absl::Status status =
         rig_->Change(fmt::format(R"(request_id: "{}" erase {{ counter: "{}" selection {{ {} }} }})",
-                                 id, name, chosen.text)));
+                                 id, name, TextOf(chosen)));
+    if (Cuts(name, chosen.range)) return ExpectCut(status);
+    Must(status);
+    const size_t before = CellsOf(name).size();
+    std::erase_if(events_[name].events, [&](const Event& event) { return Has(chosen, event); });
     EXPECT_EQ(rig_->catalog().FindReply("9:" + id).value().cells().cells_removed(),
-              before - CellsOf(events));
+              before - CellsOf(name).size());
   }
 
   void Merge() {
-    const Chosen chosen = Choose(HoursAgo(random_.Below(40)));
+    const Selection chosen = Choose("all", HoursAgo(random_.Below(40)));
     const bool replaces = !random_.OneIn(3);
-    Must(rig_->Change(fmt::format(
+    if (replaces && chosen.range.start < Find("recent")->watermark) return;
+    const absl::Status status = rig_->Change(fmt::format(
         R"(merge {{ sources: "recent" target: "all" replace: {0} allow_shrink: {0} selection {{ {1} }} }})",
-        replaces, chosen.text)));
+        replaces, TextOf(chosen)));
+    if (Cuts("recent", chosen.range) || (replaces && Cuts("all", chosen.range))) {
+      return ExpectCut(status);
+    }
+    std::vector<Event> moved;
+    bool is_source_wider = false;
+    for (Event event : events_["recent"].events) {
+      if (!Has(chosen, event)) continue;
+      const int64_t start = WindowOf("recent", event.time);
+      for (int64_t time = start; WindowOf("recent", time) == start; time += kHour) {
+        is_source_wider |= WindowOf("all", time) != WindowOf("all", start);
+      }
+      if (!HasCampaign("all")) event.labels[1] = {};
+      moved.push_back(event);
+    }
+    // A wider window that lies between the source's events is refused too.
+    if (is_source_wider || (!status.ok() && IsSourceWiderAnywhere(chosen.range)))
+      return ExpectCut(status);
+    Must(status);
     std::vector<Event>& target = events_["all"].events;
-    if (replaces) std::erase_if(target, chosen.has);
-    std::ranges::copy_if(events_["recent"].events, std::back_inserter(target), chosen.has);
+    if (replaces) std::erase_if(target, [&](const Event& event) { return Has(chosen, event); });
+    std::ranges::copy(moved, std::back_inserter(target));
+  }
+
+  bool IsSourceWiderAnywhere(Span range) {
+    for (int64_t time = range.start; time < range.end; time += kHour) {
+      if (WindowOf("all", time) == time && WindowOf("recent", time) != time) return true;
+    }
+    return false;
+  }
+
+  static void ExpectCut(const absl::Status& status) {
+    EXPECT_TRUE(Refused(status, absl::StatusCode::kInvalidArgument, "would cut a window"));
   }
 
   void Restart() {
@@ -164,15 +235,24 @@ class Story {
   void Check(const std::string& name) {
     const std::shared_ptr<Table> table = Find(name)->table;
     const ModelTable* model = &events_[name];
-    ASSERT_TRUE(SameState(StateOf(*table), ExpectedState(Visits(kPrecision), model->events)))
-        << name;
+    ASSERT_TRUE(SameState(StateOf(*table), CellsOf(name))) << name;
 
-    CountQuery query = QueryOf({table}, {random_.OneIn(2) ? "country" : "campaign"});
+    // Sometimes the union of both, of which one may lack a dimension.
+    const std::string other = name == "all" ? "recent" : "all";
+    std::vector<const ModelTable*> models = {model};
+    CountQuery query = QueryOf({table});
+    bool has_campaign = HasCampaign(name);
+    if (random_.OneIn(3)) {
+      models.push_back(&events_[other]);
+      query.side.sources.push_back({Find(other)->table});
+      has_campaign |= HasCampaign(other);
+    }
+    query.by = {has_campaign && random_.OneIn(2) ? "campaign" : "country"};
     if (random_.OneIn(2)) query.stepping.every = Period{Period::Unit::kDay, 1};
-    if (random_.OneIn(2)) query.side.selection.where = {{"country", {"us", "d"}, random_.OneIn(2)}};
+    if (random_.OneIn(2)) query.side.selection.where = {RandomFilter(random_, has_campaign)};
     const CountResult result = Must(rig_->catalog().engine().Count(query));
     const std::vector<ModelRow> expected =
-        Model({&model, 1}, query.side.selection, query.by, query.stepping).Count(query);
+        Model(models, query.side.selection, query.by, query.stepping).Count(query);
     ASSERT_EQ(result.rows.size(), expected.size());
     for (size_t i = 0; i < expected.size(); ++i) {
       ASSERT_TRUE(Owned(result.LabelOf(i, 0)) == expected[i].group[0]);
@@ -191,7 +271,7 @@ class Story {
 
 std::multiset<uint64_t> Tell(Backend backend, uint64_t seed, bool is_durable) {
   Story story(backend, seed, is_durable);
-  for (int step = 0; step < 120 && !testing::Test::HasFailure(); ++step) {
+  for (int step = 0; step < 150 && !testing::Test::HasFailure(); ++step) {
     SCOPED_TRACE(fmt::format("seed {}, step {}", seed, step));
     story.Step();
   }
