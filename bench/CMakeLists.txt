@@ -1,6 +1,7 @@
 add_executable(headcount-bench
   bare.cpp engine.cpp ingest.cpp main.cpp operations.cpp peers.cpp process.cpp queries.cpp
-  removals.cpp streams.cpp web.cpp web_events.cpp $<IF:$<BOOL:${HEADCOUNT_WITH_CUDA}>,kernels.cu,no_kernels.cpp>)
+  reach.cpp removals.cpp streams.cpp web.cpp web_events.cpp
+  $<IF:$<BOOL:${HEADCOUNT_WITH_CUDA}>,kernels.cu,no_kernels.cpp>)
 target_link_libraries(headcount-bench PRIVATE headcount_load CLI11::CLI11 absl::str_format)
 foreach(script duckdb_peer.py web_peers.py)
   configure_file(${script} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${script} COPYONLY)

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
       {"operations", RunOperations},
       {"web", RunWeb},
       {"beyond-memory", RunBeyondMemory},
+      {"reach", RunReach},
       {"removals", RunRemovals},
       {"engine", RunEngine},
       {"kernels", RunKernels},
@@ -25,8 +26,9 @@ int main(int argc, char** argv) {
   CLI::App app("Starts its own servers, with their data under TMPDIR.", "headcount-bench");
   app.add_option("SECTION", wanted, "Default: all")->check(CLI::IsMember(sections));
   app.add_option("--backend", settings.backend)->check(CLI::IsMember({"auto", "cuda", "cpu"}));
-  app.add_option("--log-events", log_events,
-                 "The largest workloads have 2^N events; beyond-memory has four times that")
+  app.add_option(
+         "--log-events", log_events,
+         "The largest workloads have 2^N events; beyond-memory and reach have four times that")
       ->check(CLI::Range(22, 29))
       ->capture_default_str();
   app.add_option("--only", settings.only, "Only rows whose names contain this");

@@ -28,6 +28,7 @@ void RunQueries(const Settings& settings);
 void RunOperations(const Settings& settings);
 void RunWeb(const Settings& settings);
 void RunBeyondMemory(const Settings& settings);
+void RunReach(const Settings& settings);
 void RunRemovals(const Settings& settings);
 void RunEngine(const Settings& settings);
 void RunKernels(const Settings& settings);

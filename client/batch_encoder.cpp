@@ -76,7 +76,7 @@ class Encoder {
 grpc::ByteBuffer EncodeBatch(const v1::Batch& head, const v1::Schema& schema, const Rows& rows) {
   Encoder encoder(head.SerializeAsString(), rows.owner);
   encoder.Add(v1::Batch::kKeysFieldNumber, rows.keys);
-  for (int d = 0; d < schema.dimensions_size(); ++d) {
+  for (int d = 0; d < std::ssize(rows.labels); ++d) {
     encoder.Add(v1::Batch::kLabelsFieldNumber, rows.labels[d], &schema.dimensions(d).name());
   }
   encoder.Add(v1::Batch::kTimesFieldNumber, rows.times);

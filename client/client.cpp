@@ -114,8 +114,9 @@ absl::StatusOr<v1::ListCountersResponse> Client::List() const {
   return connection_->Call(&Stub::ListCounters, {});
 }
 
-absl::StatusOr<v1::Counter> Client::Describe(const std::string& counter) const {
+absl::StatusOr<v1::Counter> Client::Describe(const std::string& counter, bool details) const {
   v1::DescribeCounterRequest request;
+  request.set_details(details);
   request.set_name(counter);
   return connection_->Call(&Stub::DescribeCounter, request);
 }
@@ -160,6 +161,14 @@ absl::Status Client::Overlap(const v1::OverlapRequest& request,
 }
 absl::StatusOr<v1::OverlapResponse> Client::Overlap(const v1::OverlapRequest& request) const {
   return Whole<v1::OverlapResponse>([&](const auto& take) { return Overlap(request, take); });
+}
+
+absl::Status Client::Cohorts(const v1::CohortsRequest& request,
+                             const Take<v1::CohortsResponse>& take) const {
+  return connection_->Read(&Stub::Cohorts, request, take);
+}
+absl::StatusOr<v1::CohortsResponse> Client::Cohorts(const v1::CohortsRequest& request) const {
+  return Whole<v1::CohortsResponse>([&](const auto& take) { return Cohorts(request, take); });
 }
 
 absl::Status Client::Export(const v1::ExportRequest& request,

@@ -46,7 +46,7 @@ class Client {
   absl::StatusOr<v1::Counter> Alter(v1::AlterCounterRequest request) const;
   absl::Status Drop(const std::string& counter) const;
   absl::StatusOr<v1::ListCountersResponse> List() const;
-  absl::StatusOr<v1::Counter> Describe(const std::string& counter) const;
+  absl::StatusOr<v1::Counter> Describe(const std::string& counter, bool details = false) const;
   absl::StatusOr<v1::Counter> Compact(const std::string& counter) const;
 
   absl::StatusOr<std::unique_ptr<Writer>> OpenWriter(const std::string& counter,
@@ -66,6 +66,9 @@ class Client {
   absl::StatusOr<v1::OverlapResponse> Overlap(const v1::OverlapRequest& request) const;
   absl::Status Overlap(const v1::OverlapRequest& request,
                        const Take<v1::OverlapResponse>& take) const;
+  absl::StatusOr<v1::CohortsResponse> Cohorts(const v1::CohortsRequest& request) const;
+  absl::Status Cohorts(const v1::CohortsRequest& request,
+                       const Take<v1::CohortsResponse>& take) const;
   absl::StatusOr<v1::ExportResponse> Export(const v1::ExportRequest& request) const;
   absl::Status Export(const v1::ExportRequest& request, const Take<v1::ExportResponse>& take) const;
   absl::StatusOr<v1::DistributionResponse> Distribution(

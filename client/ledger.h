@@ -27,6 +27,8 @@ class Ledger {
     if (ack.repeat()) report_.already_counted -= ack.skipped_expired() + ack.skipped_future();
     report_.skipped_expired += ack.skipped_expired();
     report_.skipped_future += ack.skipped_future();
+    report_.absent_dimensions.insert(ack.absent_dimensions().begin(),
+                                     ack.absent_dimensions().end());
   }
 
   v1::CheckProducerRequest CheckRequest() const {

@@ -90,10 +90,15 @@ void AddItem(const Event::Item& item, ColumnBuilder& builder) {
   text == nullptr || text->empty() ? builder.AddMissing() : builder.AddBytes(*text);
 }
 
+size_t LeastLabels(const v1::Schema& schema) {
+  return schema.dimensions_size() - schema.added_dimensions();
+}
+
 }  // namespace
 
 absl::Status CheckRows(const Rows& rows, const v1::Schema& schema) {
-  if (std::ssize(rows.labels) != schema.dimensions_size()) {
+  if (rows.labels.size() < LeastLabels(schema) ||
+      std::ssize(rows.labels) > schema.dimensions_size()) {
     return Invalid("labels: the counter has {} dimensions, but the rows have {}",
                    schema.dimensions_size(), rows.labels.size());
   }
@@ -145,7 +150,8 @@ Rows Cut(const Rows& rows, size_t begin, size_t count) {
 RowsBuilder::RowsBuilder(const v1::Schema& schema)
     : keys_(schema.key_type() == v1::KEY_TYPE_INT    ? Form::kInt64
             : schema.key_type() == v1::KEY_TYPE_UUID ? Form::kUuid
-                                                     : Form::kString) {
+                                                     : Form::kString),
+      least_labels_(LeastLabels(schema)) {
   for (const v1::Dimension& dimension : schema.dimensions()) {
     labels_.emplace_back(dimension.type() == v1::LABEL_TYPE_INT ? Form::kInt64 : Form::kDictionary);
   }
@@ -153,7 +159,9 @@ RowsBuilder::RowsBuilder(const v1::Schema& schema)
 
 absl::Status RowsBuilder::Add(const Event& event) {
   if (!Suits(event.key, keys_)) return Invalid("key: it is not of the counter's key type");
-  if (!std::ranges::equal(event.labels, labels_, Suits)) {
+  const size_t given = event.labels.size();
+  if (given < least_labels_ || given > labels_.size() ||
+      !std::ranges::equal(event.labels, std::span(labels_).first(given), Suits)) {
     return Invalid("labels: give one of the right type for each of the counter's dimensions");
   }
   const auto* text = std::get_if<std::string_view>(&event.key);
@@ -163,7 +171,10 @@ absl::Status RowsBuilder::Add(const Event& event) {
   } else {
     AddItem(event.key, keys_);
   }
-  for (size_t d = 0; d < labels_.size(); ++d) AddItem(event.labels[d], labels_[d]);
+  for (size_t d = 0; d < labels_.size(); ++d) {
+    d < given ? AddItem(event.labels[d], labels_[d]) : labels_[d].AddMissing();
+  }
+  most_labels_ = std::max(most_labels_, given);
   event.time ? times_.AddInt(*event.time) : times_.AddMissing();
   event.value ? values_.AddInt(*event.value) : values_.AddMissing();
   has_times_ |= event.time.has_value();
@@ -183,7 +194,9 @@ Rows RowsBuilder::View() {
             {},
             has_times_ ? times_.View() : Column(),
             has_values_ ? values_.View() : Column()};
-  for (ColumnBuilder& labels : labels_) rows.labels.push_back(labels.View());
+  for (size_t d = 0; d < std::max(least_labels_, most_labels_); ++d) {
+    rows.labels.push_back(labels_[d].View());
+  }
   return rows;
 }
 
@@ -191,6 +204,7 @@ void RowsBuilder::Clear() {
   for (ColumnBuilder* builder : {&keys_, &times_, &values_}) builder->Clear();
   for (ColumnBuilder& labels : labels_) labels.Clear();
   has_times_ = has_values_ = false;
+  most_labels_ = 0;
 }
 
 }  // namespace headcount::client

@@ -31,6 +31,8 @@ class RowsBuilder {
  private:
   ColumnBuilder keys_;
   std::vector<ColumnBuilder> labels_;
+  size_t least_labels_;
+  size_t most_labels_ = 0;  // That any event has had.
   ColumnBuilder times_{Column::Form::kInt64};
   ColumnBuilder values_{Column::Form::kInt64};
   bool has_times_ = false;

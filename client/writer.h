@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <variant>
 #include <vector>
 
@@ -16,7 +17,7 @@ namespace headcount::client {
 
 struct Rows {
   Column keys;
-  std::vector<Column> labels;  // In the order of the counter's dimensions.
+  std::vector<Column> labels;  // In the order of the counter's dimensions. Added ones are optional.
   Column times;                // Optional: milliseconds since the Unix epoch.
   Column values;               // Optional: in units of the counter's last decimal.
   // If set, it keeps the columns alive and unchanged, and they are sent without being copied.
@@ -57,6 +58,8 @@ struct Report {
   uint64_t already_counted = 0;
   uint64_t skipped_expired = 0;
   uint64_t skipped_future = 0;
+  // The counter's added dimensions that some rows came without, and so have the null label in.
+  std::set<std::string> absent_dimensions;
 };
 
 // For one thread at a time. After a batch is refused, every call gives that error; the report then

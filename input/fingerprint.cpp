@@ -20,10 +20,12 @@ std::string Digest(std::string_view bytes) { return Hex(XXH3_128bits(bytes.data(
 }  // namespace
 
 Fingerprint::Fingerprint(const Options& options) {
-  Add(fmt::format("{} {} {} {} {}", options.key_columns.size(), options.dimensions.size(),
+  const auto dimensions =
+      std::span(options.dimensions).first(options.dimensions.size() - options.added_dimensions);
+  Add(fmt::format("{} {} {} {} {}", options.key_columns.size(), dimensions.size(),
                   static_cast<int>(options.key_type), options.value_decimals, options.skip_rows));
   for (const std::string& column : options.key_columns) Add(column);
-  for (const Dimension& dimension : options.dimensions) {
+  for (const Dimension& dimension : dimensions) {
     Add(fmt::format("{} {}", static_cast<int>(dimension.type), dimension.name));
   }
   for (const std::string* text : {&options.delimiter, &options.time_column, &options.value_column,

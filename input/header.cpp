@@ -132,6 +132,14 @@ absl::StatusOr<Header> FindHeader(LineReader& lines, std::span<const Delimiter> 
   return NoHeader(lines.name(), best, first_line);
 }
 
+absl::StatusOr<size_t> FindColumn(const Header& header, const std::string& wanted,
+                                  const LineReader& lines) {
+  Candidate candidate{{.names = header.names}};
+  Locate(wanted, lines, candidate);
+  HEADCOUNT_TRY(candidate.ambiguity);
+  return candidate.missing.empty() ? candidate.header.columns.front() : kNoColumn;
+}
+
 Match MatchName(std::string_view name, std::string_view wanted) {
   if (name == wanted) return Match::kExact;
   return absl::EqualsIgnoreCase(Trimmed(name), Trimmed(wanted)) ? Match::kLoose : Match::kNone;

@@ -27,6 +27,11 @@ struct Header {
 absl::StatusOr<Header> FindHeader(LineReader& lines, std::span<const Delimiter> delimiters,
                                   std::span<const std::string> wanted);
 
+// Where one more name is, or kNoColumn.
+inline constexpr size_t kNoColumn = SIZE_MAX;
+absl::StatusOr<size_t> FindColumn(const Header& header, const std::string& wanted,
+                                  const LineReader& lines);
+
 // From worst to best. A loose match differs in ASCII letter case or in surrounding spaces.
 enum class Match : uint8_t { kNone, kLoose, kExact };
 Match MatchName(std::string_view name, std::string_view wanted);

@@ -25,10 +25,12 @@ class JsonParser final : public RowParser {
       : RowParser(std::move(lines), layout.wanted.size()),
         layout_(layout),
         wanted_(layout.wanted),
-        unseen_(wanted_),
+        unseen_(layout.Required()),
+        is_seen_(wanted_.size()),
         matches_(wanted_.size()) {}
 
   bool HasAllColumns() const override { return unseen_.empty(); }
+  bool Has(size_t field) const override { return is_seen_[field] != 0; }
 
   absl::Status CheckColumns(std::span<const std::string> columns) const override {
     std::vector<std::string> missing;
@@ -103,6 +105,7 @@ class JsonParser final : public RowParser {
     for (size_t i = 0; i < wanted_.size(); ++i) {
       const Match match = MatchName(name, wanted_[i]);
       if (match == Match::kNone || match < matches_[i]) continue;
+      is_seen_[i] = 1;
       if (std::exchange(matches_[i], match) == match) {
         fault_ = {wanted_[i], "the row has this field twice; remove one"};
       } else if (type == json::json_type::object) {
@@ -160,7 +163,8 @@ class JsonParser final : public RowParser {
 
   const Layout& layout_;
   const std::vector<std::string>& wanted_;
-  std::vector<std::string> unseen_;
+  std::vector<std::string> unseen_;  // Of the required ones.
+  std::vector<uint8_t> is_seen_;     // For each wanted one.
   std::vector<std::string> names_;
   std::vector<Match> matches_;  // How well this row has matched each wanted name so far.
   bool any_object_ = false;

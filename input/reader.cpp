@@ -93,9 +93,17 @@ class Reader {
       HEADCOUNT_TRY(input.Open(while_preparing_));
       while (input.has_row && !input.parser->HasAllColumns()) HEADCOUNT_TRY(input.Advance());
       HEADCOUNT_TRY(input.parser->CheckColumns(input.layout.wanted));
+      AddOptionalColumns(input);
       input.parser.reset();
     }
     return absl::OkStatus();
+  }
+
+  // A file that lacks them is the same input as it was before those dimensions were added.
+  void AddOptionalColumns(const Input& input) {
+    for (size_t field = input.layout.first_optional; input.layout.IsOptional(field); ++field) {
+      if (input.parser->Has(field)) fingerprint_.Add(input.layout.wanted[field]);
+    }
   }
 
   absl::Status TakeFingerprint() {
@@ -107,6 +115,7 @@ class Reader {
     if (pipe == inputs_.end()) return absl::OkStatus();
     HEADCOUNT_TRY(pipe->Open(while_reading_));
     fingerprint_.Add(pipe->parser->header());
+    AddOptionalColumns(*pipe);
     if (pipe->has_row) fingerprint_.Add(pipe->parser->text());
     return absl::OkStatus();
   }
@@ -116,7 +125,12 @@ class Reader {
     if (!input.parser) HEADCOUNT_TRY(input.Open(while_reading_));
     if (!input.file.regular) pipe_ = input.parser.get();
     const uint64_t first_row = std::max(rows_seen_, options_.skip_rows);
+    const bool has_rows = input.has_row;
     const absl::Status status = TakeRows(input);
+    for (size_t field = input.layout.first_optional; input.layout.IsOptional(field); ++field) {
+      if (has_rows && !input.parser->Has(field))
+        progress_.absent.insert(input.layout.wanted[field]);
+    }
     if (pipe_ != nullptr && (status.ok() || absl::IsCancelled(status))) {
       HEADCOUNT_TRY(EndPipe(input.layout.wanted, progress_.rows_passed > first_row));
     }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,7 @@ struct Options {
   // The counter's shape.
   KeyType key_type = KeyType::kString;
   std::vector<Dimension> dimensions;
+  size_t added_dimensions = 0;  // So many of the last may be absent, and then are missing.
   int value_decimals = 0;
 
   // Once true, Read delivers the whole rows it holds and returns CANCELLED.
@@ -60,6 +62,7 @@ struct Progress {
   uint64_t rows_skipped = 0;            // Bad rows.
   uint64_t bytes_read = 0;              // As stored, so before gunzipping.
   std::optional<uint64_t> bytes_total;  // Unknown if any file is a pipe.
+  std::set<std::string> absent;         // The added dimensions that some file's rows did not have.
 };
 
 // An error ends the read, which returns it as it is.

@@ -13,7 +13,9 @@ namespace {
 class KeyLineParser final : public RowParser {
  public:
   KeyLineParser(LineReader lines, const Layout& layout)
-      : RowParser(std::move(lines), 1), layout_(layout) {}
+      : RowParser(std::move(lines), layout.wanted.size()), layout_(layout) {}
+
+  bool Has(size_t field) const override { return field == 0; }
 
  private:
   absl::StatusOr<bool> Parse() override {
@@ -60,6 +62,14 @@ absl::StatusOr<std::vector<Delimiter>> ChooseDelimiters(std::string_view given, 
 
 }  // namespace
 
+std::vector<std::string> Layout::Required() const {
+  std::vector<std::string> required;
+  for (size_t field = 0; field < wanted.size(); ++field) {
+    if (!IsOptional(field)) required.push_back(wanted[field]);
+  }
+  return required;
+}
+
 absl::StatusOr<Layout> ChooseLayout(const Options& options, const File& file) {
   Layout layout;
   HEADCOUNT_ASSIGN(layout.format, ChooseFormat(options.format, file.path));
@@ -74,14 +84,16 @@ absl::StatusOr<Layout> ChooseLayout(const Options& options, const File& file) {
   layout.wanted = options.key_columns;
   if (layout.wanted.empty()) layout.wanted.emplace_back();
   for (const Dimension& dimension : options.dimensions) layout.wanted.push_back(dimension.name);
+  layout.end_optional = layout.wanted.size();
+  layout.first_optional = layout.end_optional - options.added_dimensions;
   if (!options.time_column.empty()) layout.wanted.push_back(options.time_column);
   if (!options.value_column.empty()) layout.wanted.push_back(options.value_column);
 
   if (layout.format == Format::kLines) {
-    if (layout.wanted.size() > 1) {
+    if (const std::vector<std::string> required = layout.Required(); required.size() > 1) {
       return Invalid(
           "--format lines gives only a key, so it cannot supply {}; use csv, tsv or jsonl",
-          Quoted(layout.wanted[1]));
+          Quoted(required[1]));
     }
     layout.wanted[0].clear();
   } else if (std::ranges::any_of(layout.wanted, &std::string::empty)) {

@@ -27,10 +27,15 @@ struct Layout {
   // The key's columns, the dimensions, and then the time and the value if there are any. A file of
   // lines has one field, whose name is empty.
   std::vector<std::string> wanted;
+  // The places there of those that a file may lack.
+  size_t first_optional = 0;
+  size_t end_optional = 0;
   std::vector<std::string> nulls;  // From --null.
   bool quote_given = false;
   bool has_time = false;
 
+  bool IsOptional(size_t field) const { return field >= first_optional && field < end_optional; }
+  std::vector<std::string> Required() const;
   bool IsGivenNull(std::string_view text) const {
     return !nulls.empty() && std::ranges::find(nulls, text) != nulls.end();
   }
@@ -68,8 +73,11 @@ class RowParser {
   absl::Status Describe(const Fault& fault) const;
 
   virtual std::string_view header() const { return {}; }
-  // Without a header, only the rows can show that a column exists. False until each has been seen.
+  // Without a header, only the rows can show that a column exists. False until each required one
+  // has been seen.
   virtual bool HasAllColumns() const { return true; }
+  // Whether the header, or some row so far, has this one of Layout::wanted.
+  virtual bool Has(size_t field) const = 0;
   // An error if there were good rows, and one of these wanted columns was in none of them.
   virtual absl::Status CheckColumns(std::span<const std::string> /*columns*/) const {
     return absl::OkStatus();

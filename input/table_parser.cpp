@@ -63,6 +63,9 @@ class TableParser final : public RowParser {
                        HasSpaceAfterEach(header_.text, header_.delimiter.byte)) {}
 
   std::string_view header() const override { return header_.text; }
+  bool Has(size_t field) const override {
+    return field < header_.columns.size() && header_.columns[field] != kNoColumn;
+  }
 
  private:
   absl::StatusOr<bool> Parse() override {
@@ -94,6 +97,7 @@ class TableParser final : public RowParser {
   }
 
   std::string_view Field(size_t column) const {
+    if (column == kNoColumn) return {};
     const std::string_view field = splitter_.field(column);
     return layout_.IsNull(field) && !splitter_.is_quoted(column) ? std::string_view() : field;
   }
@@ -159,7 +163,12 @@ class TableParser final : public RowParser {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RowParser>> MakeTableParser(LineReader lines, const Layout& layout) {
-  HEADCOUNT_ASSIGN(Header header, FindHeader(lines, layout.delimiters, layout.wanted));
+  HEADCOUNT_ASSIGN(Header header, FindHeader(lines, layout.delimiters, layout.Required()));
+  for (size_t field = layout.first_optional; !header.names.empty() && layout.IsOptional(field);
+       ++field) {
+    HEADCOUNT_ASSIGN(const size_t column, FindColumn(header, layout.wanted[field], lines));
+    header.columns.insert(header.columns.begin() + static_cast<ptrdiff_t>(field), column);
+  }
   if (!header.names.empty() && lines.last_line() > lines.first_line()) {
     HEADCOUNT_TRY(CheckSwallowedRows(lines, header, layout));
   }

@@ -29,6 +29,8 @@ void AddTexts(CLI::App& app, const char* name, std::vector<std::string>& to, con
 void AddSelection(CLI::App& app, SelectionArguments& to) {
   AddList(app, "--where", to.where,
           "DIM=V or DIM!=V. One DIM twice: either. DIM= is the null label");
+  AddTexts(app, "--match", to.match, "DIM=REGEX or DIM!=REGEX, for the whole label");
+  AddTexts(app, "--between", to.between, "DIM=LOW..HIGH, ends included. One may be left out");
   app.add_option("--from", to.from, "The first time: RFC 3339, or a date and time in --tz");
   app.add_option("--to", to.to, "The first time that is left out");
   app.add_option("--last", to.last, "Whole windows up to now, such as 24h or 7d");
@@ -55,8 +57,8 @@ class Commands {
     AddQueries();
     AddChanges();
     Add("list", "List the counters", "list", 0);
-    Add("describe", "Show a counter's schema and size", "describe visits", 1);
-    Add("compact", "Compact a counter's segments now, and wait", "compact visits", 1);
+    Add("describe", "Show a counter's schema, and where its bytes go", "describe visits", 1);
+    Add("compact", "Compact and roll up a counter's segments now, and wait", "compact visits", 1);
     AddTexts(Add("producers", "List the ids whose rows a counter remembers", "producers visits", 1),
              "--close", to_.closed, "Forget this id, so that it would count its rows again");
     Add("status", "Show the server's back end, memory and disk", "status", 0);
@@ -88,6 +90,9 @@ class Commands {
 
   void AddSettings(CLI::App& command) {
     command.add_option("--retain", to_.retain, "Remove windows this old, such as 30d; or forever");
+    AddTexts(command, "--rollup", to_.rollups,
+             "Widen old windows for good, as in '1d after 7d'; or none, to stop");
+    command.add_option("--rollup-tz", to_.rollup_zone, "The zone of its days. Default: UTC");
     command.add_option("--memory-limit", to_.memory_limit, "Its own, such as 1GiB; 0 for none")
         ->transform(CLI::AsSizeValue(true))
         ->option_text("SIZE");
@@ -110,8 +115,11 @@ class Commands {
     create.add_option("--value-decimals", to_.value_decimals, "Sum values with these decimals");
     create.add_option("--precision", to_.precision, "4 to 18. Default: 14, for an error of 0.6%");
     AddSettings(create);
-    CLI::App& alter =
-        Add("alter", "Change retention or the memory limit", "alter visits --retain 30d", 1);
+    CLI::App& alter = Add("alter", "Change retention, roll-ups or limits, or add a dimension",
+                          "alter visits --rollup '1d after 7d' --add-dimension plan", 1);
+    AddList(alter, "--add-dimension", to_.added_dimensions,
+            "NAME or NAME:int. Earlier events have the null label")
+        ->delimiter(',');
     AddSettings(alter);
     CLI::App& drop = Add("drop", "Remove a counter and all its data", "drop visits", 1);
     for (CLI::App* command : {&alter, &drop}) {
@@ -169,11 +177,21 @@ class Commands {
     count.add_flag("--watch", to_.watch, "Ask again every two seconds");
 
     CLI::App& overlap = Grouping(
-        Zoned(Add("overlap", "What two selections share; with two counters, a is of the first",
-                  "overlap visits --a '--where country=NO' --b '--where country=SE'", 2)));
+        Selecting(Add("overlap", "What two selections share; with two counters, a is of the first",
+                      "overlap visits --a '--where country=NO' --b '--where country=SE'", 2)));
     AddSide(overlap, "--a", to_.a, "Such as '--where plan=free --from 2024-03-01 --to 2024-03-02'");
     AddSide(overlap, "--b", to_.b, "The same for the other side");
     overlap.add_option("--every", to_.every, "Steps through b, for a retention curve");
+    overlap.add_flag("--step-both", to_.steps_both, "Steps through a too, for conversion")
+        ->needs("--every");
+
+    CLI::App& cohorts = Grouping(Selecting(
+        Add("cohorts", "How many of each step's keys come back; with two counters, in the second",
+            "cohorts signups visits --every 1w --from 2024-01-01", 2)));
+    AddSide(cohorts, "--a", to_.a, "Selects the cohorts' own events, as in '--where event=signup'");
+    AddSide(cohorts, "--b", to_.b, "Selects the events that count as coming back");
+    cohorts.add_option("--every", to_.every, "A step, such as 1d, 1w or 1mo")->required();
+    cohorts.add_option("--periods", to_.periods, "Follow a cohort for this many steps at most");
 
     AddList(Grouping(Selecting(Add("distribution", "How distinct counts are spread over groups",
                                    "distribution flows --by source --last 5m", 64))),
@@ -185,6 +203,8 @@ class Commands {
     exported.add_option("--to-file", to_.path, "Where the one sketch goes");
     AddList(exported, "--by", to_.by, "Print a row for each group instead, its sketch in base64")
         ->delimiter(',')
+        ->excludes("--to-file");
+    exported.add_option("--every", to_.every, "The same for each step, such as 1d")
         ->excludes("--to-file");
   }
 

@@ -14,6 +14,8 @@ namespace headcount::command {
 
 struct SelectionArguments {
   std::vector<std::string> where;
+  std::vector<std::string> match;
+  std::vector<std::string> between;
   std::string from;
   std::string to;
   std::string last;
@@ -42,6 +44,9 @@ struct Arguments {
   std::string retain;
   std::optional<uint64_t> memory_limit;
   std::optional<uint64_t> disk_limit;
+  std::vector<std::string> rollups;
+  std::string rollup_zone;
+  std::vector<std::string> added_dimensions;
 
   bool yes = false;  // Also drop.
 
@@ -59,6 +64,8 @@ struct Arguments {
   std::string every;
   std::string rolling;
   bool cumulative = false;
+  bool steps_both = false;
+  std::optional<uint32_t> periods;
   uint32_t top = 0;
   std::string measure = "distinct";
   uint64_t at_least = 0;

@@ -20,7 +20,6 @@ absl::Status Create(const Context& context);
 absl::Status Alter(const Context& context);
 absl::Status Drop(const Context& context);
 absl::Status List(const Context& context);
-absl::Status Describe(const Context& context);
 absl::Status Compact(const Context& context);
 absl::Status Producers(const Context& context);
 absl::Status Merge(const Context& context);
@@ -29,8 +28,14 @@ absl::Status Delete(const Context& context);
 absl::Status Status(const Context& context);
 absl::Status Backup(const Context& context);
 
+// describe.cpp
+absl::Status Describe(const Context& context);
+Row CounterRow(const v1::Counter& counter);
+
 // confirm.cpp. On a terminal, each asks before data is removed.
 absl::Status ConfirmRetention(const Context& context, const v1::Counter& counter, int64_t retain);
+absl::Status ConfirmRollups(const Context& context, const v1::Counter& counter,
+                            const v1::AlterCounterRequest& request);
 absl::Status ConfirmDrop(const Context& context, const v1::Counter& counter);
 
 // query.cpp
@@ -39,6 +44,9 @@ absl::Status Overlap(const Context& context);
 absl::Status Distribution(const Context& context);
 absl::Status Export(const Context& context);
 Field EstimateField(std::string_view name, const v1::Estimate& estimate);
+
+// cohorts.cpp
+absl::Status Cohorts(const Context& context);
 
 // ingest.cpp
 absl::Status Ingest(const Context& context);

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/command/commands.h"
 #include "common/clock.h"
@@ -63,6 +64,7 @@ class Run {
     for (const v1::Dimension& dimension : schema.dimensions()) {
       options_.dimensions.push_back({dimension.name(), static_cast<LabelType>(dimension.type())});
     }
+    options_.added_dimensions = schema.added_dimensions();
     options_.value_decimals = static_cast<int>(schema.value_decimals());
     options_.stop = &is_interrupted;
   }
@@ -81,14 +83,20 @@ class Run {
       return sending_;
     }
 
-    const client::Report report = writer_ != nullptr ? writer_->report() : client::Report();
+    client::Report report = writer_ != nullptr ? writer_->report() : client::Report();
+    report.absent_dimensions.merge(progress_.absent);
     const uint64_t skipped =
         progress_.rows_skipped + report.skipped_expired + report.skipped_future;
-    context_.output.AddRecord({Field::Number("counted", report.counted),
-                               Field::Number("already_counted", report.already_counted),
-                               Field::Number("skipped_bad", progress_.rows_skipped),
-                               Field::Number("skipped_expired", report.skipped_expired),
-                               Field::Number("skipped_future", report.skipped_future)});
+    Row record = {Field::Number("counted", report.counted),
+                  Field::Number("already_counted", report.already_counted),
+                  Field::Number("skipped_bad", progress_.rows_skipped),
+                  Field::Number("skipped_expired", report.skipped_expired),
+                  Field::Number("skipped_future", report.skipped_future)};
+    if (!report.absent_dimensions.empty()) {
+      record.push_back(
+          Field::Text("absent_dimensions", absl::StrJoin(report.absent_dimensions, ",")));
+    }
+    context_.output.AddRecord(record);
     const absl::Status shown = context_.output.Flush();
     if (!read.ok() || !sending_.ok()) return Explain(read);
     HEADCOUNT_TRY(shown);

@@ -40,16 +40,16 @@ absl::StatusOr<client::Options> OptionsOf(const Arguments& arguments) {
 
 absl::Status Run(const Arguments& arguments) {
   const std::map<std::string, absl::Status (*)(const Context&)> commands = {
-      {"create", Create},      {"alter", Alter},
-      {"drop", Drop},          {"list", List},
-      {"describe", Describe},  {"compact", Compact},
-      {"merge", Merge},        {"import", Import},
-      {"delete", Delete},      {"status", Status},
-      {"backup", Backup},      {"count", Count},
-      {"overlap", Overlap},    {"distribution", Distribution},
-      {"export", Export},      {"ingest", Ingest},
-      {"generate", Generate},  {"bench", Bench},
-      {"producers", Producers}};
+      {"create", Create},       {"alter", Alter},
+      {"drop", Drop},           {"list", List},
+      {"describe", Describe},   {"compact", Compact},
+      {"merge", Merge},         {"import", Import},
+      {"delete", Delete},       {"status", Status},
+      {"backup", Backup},       {"count", Count},
+      {"overlap", Overlap},     {"distribution", Distribution},
+      {"export", Export},       {"ingest", Ingest},
+      {"generate", Generate},   {"bench", Bench},
+      {"producers", Producers}, {"cohorts", Cohorts}};
   HEADCOUNT_ASSIGN(const client::Options options, OptionsOf(arguments));
   HEADCOUNT_ASSIGN(const client::Client patient, client::Client::Connect(options));
   Output output(arguments.output);

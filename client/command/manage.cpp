@@ -1,52 +1,17 @@
 // The commands about counters, cells and the server.
 #include <google/protobuf/util/time_util.h>
 
-#include "absl/strings/str_join.h"
 #include "client/command/commands.h"
 #include "client/command/requests.h"
-#include "common/status.h"
-#include "common/text.h"
+#include "client/command/selection.h"
 
 namespace headcount::command {
 namespace {
 
 using Kind = Field::Kind;
 
-Field Duration(std::string_view name, int64_t seconds) {
-  return seconds == 0 ? Field{name} : Field{name, Kind::kCode, FormatSeconds(seconds)};
-}
-
-Row RowOf(const v1::Counter& counter) {
-  constexpr const char* kKeyTypes[] = {"string", "int", "uuid"};
-  const v1::Schema& schema = counter.schema();
-  const std::string by =
-      absl::StrJoin(schema.dimensions(), ",", [](std::string* to, const auto& d) {
-        *to += d.name() + (d.type() == v1::LABEL_TYPE_INT ? ":int" : "");
-      });
-  const v1::Usage& usage = counter.usage();
-  const auto limit = [](const char* name, uint64_t bytes) {
-    return bytes == 0 ? Field{name} : Field::Number(name, bytes, Kind::kBytes);
-  };
-  return {Field::Text("name", counter.name()),
-          Field::Text("key_type", kKeyTypes[schema.key_type() % std::size(kKeyTypes)]),
-          by.empty() ? Field{"by"} : Field::Text("by", by),
-          Duration("window", schema.window_seconds()),
-          schema.has_value_decimals() ? Field::Number("value_decimals", schema.value_decimals())
-                                      : Field{"value_decimals"},
-          Field::Number("precision", schema.precision()),
-          Duration("retain", counter.retain_seconds()),
-          limit("memory_limit", counter.memory_limit()),
-          Field::Number("cells", usage.sparse_cells() + usage.dense_cells()),
-          Field::Number("dense_cells", usage.dense_cells()),
-          Field::Number("bytes", usage.bytes(), Kind::kBytes),
-          Field::Number("producers", usage.producers()),
-          limit("disk_limit", counter.disk_limit()),
-          Field::Number("disk_bytes", usage.disk_bytes(), Kind::kBytes),
-          Field::Number("segments", usage.segments())};
-}
-
 absl::Status Show(const Context& context, const absl::StatusOr<v1::Counter>& counter) {
-  if (counter.ok()) context.output.AddRecord(RowOf(*counter));
+  if (counter.ok()) context.output.AddRecord(CounterRow(*counter));
   return counter.status();
 }
 
@@ -80,10 +45,17 @@ absl::Status Create(const Context& context) {
   HEADCOUNT_ASSIGN(const auto request, CreateRequest(context.arguments));
   HEADCOUNT_TRY(context.prompt.Status().status());
   HEADCOUNT_ASSIGN(const v1::Counter counter, context.patient.Create(request));
-  if ((!context.arguments.retain.empty() && counter.retain_seconds() != request.retain_seconds()) ||
+  const auto is_in_force = [&](const v1::Rollup& rule) {
+    return std::ranges::any_of(counter.rollups(), [&](const v1::Rollup& own) {
+      return own.window() == rule.window() && own.after_seconds() == rule.after_seconds() &&
+             counter.rollup_time_zone() == request.rollup_time_zone();
+    });
+  };
+  if (!std::ranges::all_of(request.rollups(), is_in_force) ||
+      (!context.arguments.retain.empty() && counter.retain_seconds() != request.retain_seconds()) ||
       (context.arguments.memory_limit && counter.memory_limit() != request.memory_limit()) ||
       (context.arguments.disk_limit && counter.disk_limit() != request.disk_limit())) {
-    Say("the counter exists with another retention or limit; alter changes those");
+    Say("the counter exists with another retention, roll-up or limit; alter changes those");
   }
   return Show(context, counter);
 }
@@ -93,6 +65,7 @@ absl::Status Alter(const Context& context) {
   HEADCOUNT_ASSIGN(const v1::Counter counter, context.prompt.Describe(request.name()));
   request.set_incarnation(counter.incarnation());
   HEADCOUNT_TRY(ConfirmRetention(context, counter, request.retain_seconds()));
+  HEADCOUNT_TRY(ConfirmRollups(context, counter, request));
   return Show(context, context.patient.Alter(request));
 }
 
@@ -107,15 +80,11 @@ absl::Status Drop(const Context& context) {
 
 absl::Status List(const Context& context) {
   HEADCOUNT_ASSIGN(const v1::ListCountersResponse response, context.prompt.List());
-  for (const v1::Counter& counter : response.counters()) context.output.Add(RowOf(counter));
+  for (const v1::Counter& counter : response.counters()) context.output.Add(CounterRow(counter));
   if (response.counters().empty() && context.output.is_decorated()) {
     context.output.AddLine("There are no counters yet; `headcount create` makes one.");
   }
   return absl::OkStatus();
-}
-
-absl::Status Describe(const Context& context) {
-  return Show(context, context.prompt.Describe(context.arguments.counters[0]));
 }
 
 absl::Status Compact(const Context& context) {
@@ -151,6 +120,7 @@ absl::Status Merge(const Context& context) {
   }
   request.set_target_incarnation(Incarnation(context, request.target()).value_or(0));
   HEADCOUNT_ASSIGN(const v1::ChangeResponse cells, context.patient.Merge(request));
+  if (cells.cells_written() == 0) HintAtWhere(context.arguments);
   Row row = RowOf(cells);
   row.push_back(Field::Number("windows_skipped", cells.windows_skipped()));
   context.output.AddRecord(row);
@@ -169,7 +139,10 @@ absl::Status Import(const Context& context) {
 
 absl::Status Delete(const Context& context) {
   HEADCOUNT_ASSIGN(const auto request, Pinned(context, DeleteRequest(context.arguments)));
-  return Show(context, context.patient.Delete(request));
+  HEADCOUNT_ASSIGN(const v1::ChangeResponse cells, context.patient.Delete(request));
+  if (cells.cells_removed() == 0) HintAtWhere(context.arguments);
+  context.output.AddRecord(RowOf(cells));
+  return absl::OkStatus();
 }
 
 absl::Status Status(const Context& context) {

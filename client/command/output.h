@@ -62,6 +62,8 @@ class Output {
   void AddRecord(const Row& row);
   // Only a table shows these.
   void AddLine(const std::string& line);
+  // As a table shows it.
+  std::string Shown(const Field& field) const;
   // Ends the table, and gives the error of any write.
   absl::Status Flush();
 
@@ -73,7 +75,6 @@ class Output {
     std::vector<std::string> cells;
   };
 
-  std::string Shown(const Field& field) const;
   void AddToTable(const Row& row);
   void EndTable();
 

@@ -4,9 +4,9 @@
 #include <thread>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_join.h"
-#include "client/command/commands.h"
+#include "client/command/frame.h"
 #include "client/command/requests.h"
+#include "client/command/selection.h"
 #include "client/command/serialize.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -18,74 +18,7 @@ using Kind = Field::Kind;
 
 constexpr std::chrono::seconds kWatchPause(2);
 constexpr size_t kMaxSparklines = 12;
-
-// The fields that the rows of all queries have.
-class Frame {
- public:
-  explicit Frame(const Context& context)
-      : context_(context), zone_(LoadZone(context.arguments.zone).value_or(absl::UTCTimeZone())) {}
-
-  template <typename Response>
-  void Note(const Response& response) {
-    if (response.has_info()) info_ = response.info();
-  }
-  const v1::ResultInfo& info() const { return info_; }
-
-  template <typename Given>
-  Row Begin(const Given& given) const {
-    Row row;
-    row.reserve(given.group_size() + 10);
-    for (int d = 0; d < given.group_size(); ++d) {
-      const v1::Label& label = given.group(d);
-      Field& field = row.emplace_back(Field{.name = info_.by(d).name(), .is_label = true});
-      if (label.value_case() == v1::Label::VALUE_NOT_SET) continue;
-      field.kind = label.has_number() ? Kind::kId : Kind::kText;
-      field.text =
-          label.has_number() ? std::to_string(label.number()) : label.text() + label.binary();
-    }
-    if constexpr (requires { given.start(); }) {
-      if (given.has_start()) row.push_back({"start", Kind::kCode, Time(given.start())});
-    }
-    return row;
-  }
-
-  template <typename Given>
-  void End(const Given& given, Row& row) const {
-    if (!context_.output.is_table() && has_last()) {
-      row.push_back({"from", Kind::kCode, Time(info_.start())});
-      row.push_back({"to", Kind::kCode, Time(info_.end())});
-    }
-    std::vector<const char*> marks;
-    // A person knows that a range with no end reaches the present.
-    if (given.open() && (info_.has_end() || !context_.output.is_table())) marks.push_back("open");
-    if (given.past_retention()) marks.push_back("past_retention");
-    if constexpr (requires { given.incomplete_totals(); }) {
-      if (given.incomplete_totals()) marks.push_back("incomplete_totals");
-    }
-    row.push_back({"notes", Kind::kMarks, absl::StrJoin(marks, " ")});
-  }
-
-  void ShowRange() const {
-    if (!(context_.output.is_decorated() || has_last()) || !info_.has_start() || !info_.has_end())
-      return;
-    context_.output.AddLine(fmt::format("\nFrom {} to {}", Time(info_.start()), Time(info_.end())));
-  }
-
- private:
-  bool has_last() const {
-    return !context_.arguments.selection.last.empty() || !context_.arguments.b.last.empty();
-  }
-
-  std::string Time(const google::protobuf::Timestamp& time) const {
-    const bool is_utc = zone_ == absl::UTCTimeZone();
-    return absl::FormatTime(is_utc ? "%E4Y-%m-%dT%H:%M:%SZ" : "%E4Y-%m-%dT%H:%M:%S%Ez",
-                            absl::FromUnixSeconds(time.seconds()), zone_);
-  }
-
-  const Context& context_;
-  const absl::TimeZone zone_;
-  v1::ResultInfo info_;
-};
+constexpr size_t kEmptySketchBytes = 8;
 
 Field Decimal(std::string_view name, const std::string& text) {
   return {name, text.empty() ? Kind::kNull : Kind::kDecimal, text};
@@ -101,6 +34,7 @@ absl::Status CountOnce(const Context& context, const v1::CountRequest& request) 
   const bool has_series = context.output.is_decorated() && !request.every().empty() &&
                           request.top() == 0 && request.at_least() == 0;
   std::map<std::string, std::vector<double>> series;
+  bool has_any = request.at_least() > 0;
   HEADCOUNT_TRY(context.prompt.Count(request, [&](const v1::CountResponse& response) {
     frame.Note(response);
     for (const v1::CountRow& given : response.rows()) {
@@ -110,6 +44,7 @@ absl::Status CountOnce(const Context& context, const v1::CountRequest& request) 
         for (int d = 0; d < given.group_size(); ++d) name += "  " + Printable(row[d].text);
         series[name].push_back(MeasureOf(given, v1::MEASURE_DISTINCT));
       }
+      has_any |= given.events() > 0 || given.count().distinct() > 0;
       row.push_back(EstimateField("distinct", given.count()));
       if (request.cumulative()) {
         row.push_back(EstimateField("new", given.new_keys()));
@@ -126,6 +61,7 @@ absl::Status CountOnce(const Context& context, const v1::CountRequest& request) 
     return absl::OkStatus();
   }));
   frame.ShowRange();
+  if (!has_any) HintAtWhere(context.arguments);
   if (series.size() > kMaxSparklines) return absl::OkStatus();
   for (const auto& [name, values] : series) context.output.AddLine(Sparkline(values) + name);
   return absl::OkStatus();
@@ -159,9 +95,13 @@ absl::Status Count(const Context& context) {
 absl::Status Overlap(const Context& context) {
   HEADCOUNT_ASSIGN(const v1::OverlapRequest request, OverlapRequest(context.arguments));
   Frame frame(context);
+  bool has_a = false;
+  bool has_b = false;
   HEADCOUNT_TRY(context.prompt.Overlap(request, [&](const v1::OverlapResponse& response) {
     frame.Note(response);
     for (const v1::OverlapRow& given : response.rows()) {
+      has_a |= given.a().distinct() > 0;
+      has_b |= given.b().distinct() > 0;
       Row row = frame.Begin(given);
       row.insert(row.end(),
                  {EstimateField("a", given.a()), EstimateField("b", given.b()),
@@ -176,6 +116,7 @@ absl::Status Overlap(const Context& context) {
     return absl::OkStatus();
   }));
   frame.ShowRange();
+  if (!has_a || !has_b) HintAtWhere(context.arguments);
   return absl::OkStatus();
 }
 
@@ -184,6 +125,7 @@ absl::Status Distribution(const Context& context) {
   HEADCOUNT_ASSIGN(const v1::DistributionResponse response, context.prompt.Distribution(request));
   Frame frame(context);
   frame.Note(response);
+  if (response.groups() == 0) HintAtWhere(context.arguments);
   Row summary = {
       Field::Number("groups", response.groups()), Field::Number("events", response.events()),
       Field::Real("entropy_bits", response.entropy_bits()), Field::Bool("exact", response.exact())};
@@ -223,12 +165,15 @@ absl::Status Export(const Context& context) {
   HEADCOUNT_ASSIGN(const v1::ExportRequest request, ExportRequest(context.arguments));
   const std::string& path = context.arguments.path;
   Frame frame(context);
-  return context.prompt.Export(request, [&](const v1::ExportResponse& response) {
+  bool has_any = false;
+  HEADCOUNT_TRY(context.prompt.Export(request, [&](const v1::ExportResponse& response) {
     frame.Note(response);
     for (const auto& given : response.sketches()) {
+      has_any |= given.sketch().size() > kEmptySketchBytes;
       if (path.empty()) {
         Row row = frame.Begin(given);
         row.push_back({"sketch", Kind::kCode, absl::Base64Escape(given.sketch())});
+        if (given.has_start()) frame.End(given, row);
         context.output.Add(row);
         continue;
       }
@@ -239,7 +184,9 @@ absl::Status Export(const Context& context) {
           {Field::Text("file", path), Field::Number("bytes", given.sketch().size(), Kind::kBytes)});
     }
     return absl::OkStatus();
-  });
+  }));
+  if (!has_any) HintAtWhere(context.arguments);
+  return absl::OkStatus();
 }
 
 }  // namespace headcount::command

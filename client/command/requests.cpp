@@ -1,88 +1,62 @@
 #include "client/command/requests.h"
 
-#include <google/protobuf/util/time_util.h>
-
-#include "common/status.h"
+#include "absl/strings/str_split.h"
+#include "client/command/selection.h"
 #include "common/text.h"
-#include "input/time_parser.h"
 
 namespace headcount::command {
 namespace {
-
-template <typename T>
-absl::StatusOr<T> Flag(const char* name, absl::StatusOr<T> parsed) {
-  if (parsed.ok()) return parsed;
-  return Invalid("{}: {}", name, Message(parsed.status()));
-}
-
-absl::StatusOr<google::protobuf::Timestamp> TimeOf(const char* flag, const std::string& text,
-                                                   const std::string& zone) {
-  HEADCOUNT_ASSIGN(auto parser,
-                   input::TimeParser::Create({.time_column = flag, .time_zone = zone}));
-  const absl::StatusOr<int64_t> time = parser.Parse(text);
-  if (time.ok()) return google::protobuf::util::TimeUtil::MillisecondsToTimestamp(*time);
-  return Invalid(
-      "{}: {} is not one time such as 2024-03-10, '2024-03-10 14:00' or "
-      "2024-03-10T14:00:00+01:00",
-      flag, Quoted(text));
-}
 
 absl::StatusOr<int64_t> RetentionOf(const std::string& text) {
   if (text.empty() || text == "forever" || text == "0") return 0;
   return Flag("--retain", ParseSeconds(text));
 }
 
-struct Assignment {
-  std::string dimension;
-  bool is_negated;
-  v1::Label label;
-};
-
-absl::StatusOr<Assignment> AssignmentOf(const char* flag, const std::string& text) {
-  const size_t equals = text.find('=');
-  if (equals == std::string::npos || equals == 0 || !IsUtf8(text.substr(0, equals))) {
-    return Invalid("{}: {} is not of the form DIM=V", flag, Quoted(text));
-  }
-  const bool is_negated = text[equals - 1] == '!';
-  Assignment assignment{text.substr(0, equals - (is_negated ? 1 : 0)), is_negated, {}};
-  assignment.label.set_binary(text.substr(equals + 1));
-  return assignment;
-}
-
-// `DIM=$UNSET` must not choose what is removed.
-absl::Status CheckRemoved(const Arguments& arguments) {
-  for (const std::string& text : arguments.selection.where) {
-    if (arguments.means_null_label || text.find('=') + 1 != text.size()) continue;
-    return Invalid("--where: {} has no label; if the null label is meant, add --null-label",
-                   Quoted(text));
+absl::Status AddDimensions(const char* flag, const std::vector<std::string>& texts,
+                           google::protobuf::RepeatedPtrField<v1::Dimension>& to) {
+  for (const std::string& text : texts) {
+    const std::string name = text.substr(0, text.find(':'));
+    if (text != name && text != name + ":int" && text != name + ":string") {
+      return Invalid("{}: {} is none of NAME, NAME:string and NAME:int", flag, Quoted(text));
+    }
+    v1::Dimension& dimension = *to.Add();
+    dimension.set_name(name);
+    dimension.set_type(text == name + ":int" ? v1::LABEL_TYPE_INT : v1::LABEL_TYPE_STRING);
   }
   return absl::OkStatus();
 }
 
-absl::Status Select(const SelectionArguments& given, const std::string& zone, v1::Selection& to) {
-  for (const std::string& text : given.where) {
-    HEADCOUNT_ASSIGN(const Assignment assignment, AssignmentOf("--where", text));
-    auto& filters = *to.mutable_where();
-    const auto same = std::find_if(filters.begin(), filters.end(), [&](const v1::Filter& filter) {
-      return filter.dimension() == assignment.dimension &&
-             filter.exclude() == assignment.is_negated;
-    });
-    v1::Filter& filter = same == filters.end() ? *filters.Add() : *same;
-    filter.set_dimension(assignment.dimension);
-    filter.set_exclude(assignment.is_negated);
-    *filter.add_labels() = assignment.label;
+template <typename Request>
+absl::Status AddRollups(const Arguments& arguments, Request& request) {
+  for (const std::string& text : arguments.rollups) {
+    if (text == "none") continue;
+    const std::vector<std::string> words = absl::StrSplit(text, ' ', absl::SkipEmpty());
+    if (words.size() != 3 || words[1] != "after" || !IsUtf8(text)) {
+      return Invalid("--rollup: {} is not of the form '1d after 7d', in quotes", Quoted(text));
+    }
+    HEADCOUNT_ASSIGN(const int64_t after, Flag("--rollup", ParseSeconds(words[2])));
+    v1::Rollup& rule = *request.add_rollups();
+    rule.set_window(words[0]);
+    rule.set_after_seconds(after);
   }
-  if (!given.from.empty()) {
-    HEADCOUNT_ASSIGN(*to.mutable_start(), TimeOf("--from", given.from, zone));
-  }
-  if (!given.to.empty()) {
-    HEADCOUNT_ASSIGN(*to.mutable_end(), TimeOf("--to", given.to, zone));
-  }
-  if (!given.last.empty()) {
-    HEADCOUNT_ASSIGN(const int64_t last, Flag("--last", ParseSeconds(given.last)));
-    to.set_last_seconds(last);
-  }
+  if (!arguments.rollup_zone.empty()) request.set_rollup_time_zone(arguments.rollup_zone);
   return absl::OkStatus();
+}
+
+template <typename Request>
+absl::StatusOr<Request> TwoSided(const Arguments& arguments) {
+  Request request;
+  request.mutable_a()->add_counters(arguments.counters.front());
+  request.mutable_b()->add_counters(arguments.counters.back());
+  for (const auto& [own, side] :
+       {std::pair{&arguments.a, request.mutable_a()}, {&arguments.b, request.mutable_b()}}) {
+    HEADCOUNT_TRY(Select(arguments.selection, arguments.zone, *side->mutable_selection()));
+    HEADCOUNT_TRY(Select(*own, arguments.zone, *side->mutable_selection()));
+  }
+  request.mutable_by()->Add(arguments.by.begin(), arguments.by.end());
+  request.set_every(arguments.every);
+  request.set_time_zone(arguments.zone);
+  return request;
 }
 
 template <typename Request>
@@ -103,15 +77,8 @@ absl::StatusOr<v1::CreateCounterRequest> CreateRequest(const Arguments& argument
   schema.set_key_type(arguments.key_type == "int"    ? v1::KEY_TYPE_INT
                       : arguments.key_type == "uuid" ? v1::KEY_TYPE_UUID
                                                      : v1::KEY_TYPE_STRING);
-  for (const std::string& text : arguments.by) {
-    const std::string name = text.substr(0, text.find(':'));
-    if (text != name && text != name + ":int" && text != name + ":string") {
-      return Invalid("--by: {} is none of NAME, NAME:string and NAME:int", Quoted(text));
-    }
-    v1::Dimension& dimension = *schema.add_dimensions();
-    dimension.set_name(name);
-    dimension.set_type(text == name + ":int" ? v1::LABEL_TYPE_INT : v1::LABEL_TYPE_STRING);
-  }
+  HEADCOUNT_TRY(AddDimensions("--by", arguments.by, *schema.mutable_dimensions()));
+  HEADCOUNT_TRY(AddRollups(arguments, request));
   if (!arguments.window.empty()) {
     HEADCOUNT_ASSIGN(const int64_t window, Flag("--window", ParseSeconds(arguments.window)));
     schema.set_window_seconds(window);
@@ -126,10 +93,16 @@ absl::StatusOr<v1::CreateCounterRequest> CreateRequest(const Arguments& argument
 }
 
 absl::StatusOr<v1::AlterCounterRequest> AlterRequest(const Arguments& arguments) {
-  if (arguments.retain.empty() && !arguments.memory_limit && !arguments.disk_limit) {
-    return Invalid("give --retain, --memory-limit or --disk-limit");
+  if (arguments.retain.empty() && !arguments.memory_limit && !arguments.disk_limit &&
+      arguments.rollups.empty() && arguments.rollup_zone.empty() &&
+      arguments.added_dimensions.empty()) {
+    return Invalid("give --retain, --rollup, --add-dimension, --memory-limit or --disk-limit");
   }
   v1::AlterCounterRequest request;
+  HEADCOUNT_TRY(AddRollups(arguments, request));
+  request.set_stop_rollups(std::ranges::count(arguments.rollups, "none") > 0);
+  HEADCOUNT_TRY(AddDimensions("--add-dimension", arguments.added_dimensions,
+                              *request.mutable_add_dimensions()));
   request.set_name(arguments.counters[0]);
   HEADCOUNT_ASSIGN(const int64_t retain, RetentionOf(arguments.retain));
   if (!arguments.retain.empty()) request.set_retain_seconds(retain);
@@ -154,14 +127,14 @@ absl::StatusOr<v1::CountRequest> CountRequest(const Arguments& arguments) {
 }
 
 absl::StatusOr<v1::OverlapRequest> OverlapRequest(const Arguments& arguments) {
-  v1::OverlapRequest request;
-  request.mutable_a()->add_counters(arguments.counters.front());
-  request.mutable_b()->add_counters(arguments.counters.back());
-  HEADCOUNT_TRY(Select(arguments.a, arguments.zone, *request.mutable_a()->mutable_selection()));
-  HEADCOUNT_TRY(Select(arguments.b, arguments.zone, *request.mutable_b()->mutable_selection()));
-  request.mutable_by()->Add(arguments.by.begin(), arguments.by.end());
-  request.set_every(arguments.every);
-  request.set_time_zone(arguments.zone);
+  HEADCOUNT_ASSIGN(auto request, TwoSided<v1::OverlapRequest>(arguments));
+  request.set_step_both(arguments.steps_both);
+  return request;
+}
+
+absl::StatusOr<v1::CohortsRequest> CohortsRequest(const Arguments& arguments) {
+  HEADCOUNT_ASSIGN(auto request, TwoSided<v1::CohortsRequest>(arguments));
+  if (arguments.periods) request.set_periods(*arguments.periods);
   return request;
 }
 
@@ -172,8 +145,13 @@ absl::StatusOr<v1::DistributionRequest> DistributionRequest(const Arguments& arg
 }
 
 absl::StatusOr<v1::ExportRequest> ExportRequest(const Arguments& arguments) {
-  if (arguments.path.empty() && arguments.by.empty()) return Invalid("give --to-file or --by");
-  return Query<v1::ExportRequest>(arguments);
+  if (arguments.path.empty() && arguments.by.empty() && arguments.every.empty()) {
+    return Invalid("give --to-file, --by or --every");
+  }
+  HEADCOUNT_ASSIGN(auto request, Query<v1::ExportRequest>(arguments));
+  request.set_every(arguments.every);
+  request.set_time_zone(arguments.zone);
+  return request;
 }
 
 absl::StatusOr<v1::MergeRequest> MergeRequest(const Arguments& arguments) {
@@ -193,10 +171,10 @@ absl::StatusOr<v1::ImportRequest> ImportRequest(const Arguments& arguments) {
   HEADCOUNT_ASSIGN(*request.mutable_sketch(), ReadFile(arguments.path));
   for (const std::string& text : arguments.labels) {
     HEADCOUNT_ASSIGN(const Assignment assignment, AssignmentOf("--label", text));
-    if (assignment.is_negated ||
-        !request.mutable_labels()->insert({assignment.dimension, assignment.label}).second) {
+    if (assignment.is_negated || request.labels().contains(assignment.dimension)) {
       return Invalid("--label: give each dimension once, as DIM=V");
     }
+    (*request.mutable_labels())[assignment.dimension].set_binary(assignment.text);
   }
   if (!arguments.at.empty()) {
     HEADCOUNT_ASSIGN(*request.mutable_time(), TimeOf("--at", arguments.at, arguments.zone));

@@ -10,6 +10,7 @@ absl::StatusOr<v1::CreateCounterRequest> CreateRequest(const Arguments& argument
 absl::StatusOr<v1::AlterCounterRequest> AlterRequest(const Arguments& arguments);
 absl::StatusOr<v1::CountRequest> CountRequest(const Arguments& arguments);
 absl::StatusOr<v1::OverlapRequest> OverlapRequest(const Arguments& arguments);
+absl::StatusOr<v1::CohortsRequest> CohortsRequest(const Arguments& arguments);
 absl::StatusOr<v1::DistributionRequest> DistributionRequest(const Arguments& arguments);
 absl::StatusOr<v1::ExportRequest> ExportRequest(const Arguments& arguments);
 absl::StatusOr<v1::MergeRequest> MergeRequest(const Arguments& arguments);
