@@ -14,14 +14,15 @@ struct Condition {
     bool exclude;
     bool is_range;
 
-    HEADCOUNT_DEVICE bool Names(int64_t label) const {
+    // Whether it names any label from `low` to `high`.
+    HEADCOUNT_DEVICE bool NamesAny(int64_t low, int64_t high) const {
       if (is_range) {
-        return CompareLabels(label, labels[0], is_text) >= 0 &&
-               (count == 1 || CompareLabels(label, labels[1], is_text) <= 0);
+        return CompareLabels(high, labels[0], is_text) >= 0 &&
+               (count == 1 || CompareLabels(low, labels[1], is_text) <= 0);
       }
-      const uint32_t at = Bisect(
-          0, count, [&](uint32_t i) { return CompareLabels(labels[i], label, is_text) < 0; });
-      return at < count && SameLabel(labels[at], label, is_text);
+      const uint32_t at =
+          Bisect(0, count, [&](uint32_t i) { return CompareLabels(labels[i], low, is_text) < 0; });
+      return at < count && CompareLabels(labels[at], high, is_text) <= 0;
     }
   };
 
@@ -34,7 +35,8 @@ struct Condition {
   template <typename LabelOf, typename WindowOf>
   HEADCOUNT_DEVICE bool Pass(LabelOf label, WindowOf window) const {
     for (const Term* term = terms; term < terms + term_count; ++term) {
-      if (term->Names(label(term->dimension, term->is_text)) == term->exclude) return false;
+      const int64_t own = label(term->dimension, term->is_text);
+      if (term->NamesAny(own, own) == term->exclude) return false;
     }
     if (!has_range) return true;
     const int64_t start = window();

@@ -98,6 +98,20 @@ class CellReader {
     return part_.is_block || !HotCell(cell).is_void();
   }
 
+  // Whether the selection is sure to miss these cells, since a block is in order of first label.
+  HEADCOUNT_DEVICE bool RulesOut(uint32_t begin, uint32_t end) const {
+    if (!part_.is_block || part_.is_selected || begin >= end) return false;
+    const Condition& selection = part_.source->selection;
+    for (uint32_t t = 0; t < selection.term_count; ++t) {
+      const Condition::Term& term = selection.terms[t];
+      if (term.dimension == 0 && !term.exclude &&
+          !term.NamesAny(LabelAt(0, term.is_text, begin), LabelAt(0, term.is_text, end - 1))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
   // Overwrites `key` with that of the cell's group. True if any word changed.
   HEADCOUNT_DEVICE bool ReadKey(const KeyLayout& layout, uint32_t cell, int64_t* key) const {
     bool changed = false;

@@ -84,6 +84,7 @@ void WidenWindows(Scratch& scratch, const Wave& wave, Bounds* bounds) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     const Wave::Share share = wave.Tile(tile).For(team);
     const CellReader reader(wave.parts[share.part]);
+    if (reader.RulesOut(share.begin, share.end)) return;
     Bounds own{Everyone::Load(&bounds->least), Everyone::Load(&bounds->most)};
     for (uint32_t cell = share.begin; cell < share.end; ++cell) {
       const int64_t window = reader.WindowAt(cell);

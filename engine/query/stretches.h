@@ -26,7 +26,8 @@ class StretchCursor {
         is_timeless_(reader_.part().source->window_seconds == 0) {
     is_shared_ = team.size > 1 && IsOneLightStretch();
     if (!is_shared_) share_ = share_.For(team);
-    stretch_.end = alike_end_ = share_.begin;
+    stretch_.end = alike_end_ =
+        reader_.RulesOut(share_.begin, share_.end) ? share_.end : share_.begin;
   }
 
   // Whether every thread of the team sees the whole tile, and not its own share.
