@@ -38,6 +38,7 @@ absl::Status RunBatch(Catalog& catalog, std::span<Rewrite> rewrites, const Inter
     }
     Table& table = *rewrite.counter->table;
     ExtractQuery query = table.OwnCells(std::make_shared<History>(rewrite.inputs));
+    query.by.resize(rewrite.dimensions);
     query.interrupted = interrupted;
     return table.WriteSegments(std::move(query),
                                {rewrite.counter->partition_seconds(), batch ? &*batch : nullptr});

@@ -11,6 +11,8 @@ struct Rewrite {
   History inputs;
   // The one input keeps its bytes, and only moves to another file.
   bool is_move = false;
+  // As when it was planned, since a snapshot names its outputs under the schema of that moment.
+  size_t dimensions = counter != nullptr ? counter->schema().dimensions.size() : 0;
 };
 
 // Sees each rewrite once it has been published, or has failed.
