@@ -5,7 +5,7 @@ headcount_library(server
   catalog/rewriting.cpp catalog/rollups.cpp catalog/snapshots.cpp catalog/window_events.cpp
   ingest/applier.cpp ingest/batch_decoder.cpp ingest/pipeline.cpp ingest/row_checksums.cpp
   monitoring/logging.cpp monitoring/metrics.cpp monitoring/monitor.cpp monitoring/publisher.cpp
-  query/details.cpp query/queries.cpp query/scope.cpp
+  query/details.cpp query/export.cpp query/queries.cpp query/scope.cpp
   rpc/access.cpp rpc/connections.cpp rpc/ingest_calls.cpp rpc/services.cpp
   storage/files.cpp storage/frames.cpp storage/log.cpp storage/recovery.cpp
   storage/segment_files.cpp)

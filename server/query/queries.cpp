@@ -1,15 +1,12 @@
 #include "server/query/queries.h"
 
 #include "common/status.h"
-#include "engine/datasketches.h"
 #include "server/convert.h"
 #include "server/query/scope.h"
 
 namespace headcount::server {
 namespace {
 
-// Well under gRPC's default limit of 4 MiB, whatever the last row adds.
-constexpr size_t kMessageBytes = size_t{1} << 20;
 constexpr size_t kRowBytes = 256;  // At most, less its labels.
 
 void SetEstimate(const Estimate& estimate, v1::Estimate& to) {
@@ -91,18 +88,6 @@ absl::StatusOr<OverlapResult> Compare(const Catalog& catalog, const Request& req
   }
   HEADCOUNT_TRY(scope.Prepare(query.stepping, query, &query.b));
   return catalog.engine().Overlap(query);
-}
-
-// The steps in which an export's cells lie.
-absl::StatusOr<Timeline> StepsOf(const ExtractQuery& query,
-                                 const std::vector<Fragment>& fragments) {
-  std::optional<Span> data;
-  if (query.stepping.every && !fragments.empty()) {
-    const CellColumns last = fragments.back().columns();
-    data = {fragments.front().columns().key(0, query.by.size()),
-            last.key(last.cells - 1, query.by.size()) + 1};
-  }
-  return LayOut(query.stepping, query.side.selection.range, data, {});
 }
 
 }  // namespace
@@ -222,61 +207,6 @@ absl::StatusOr<v1::DistributionResponse> RunDistribution(const Catalog& catalog,
     quantile.set_distinct(result.quantiles[i]);
   }
   return response;
-}
-
-absl::Status RunExport(const Catalog& catalog, const v1::ExportRequest& request,
-                       const Interrupted& interrupted, const Sink<v1::ExportResponse>& send) {
-  Engine& engine = catalog.engine();
-  ExtractQuery query;
-  HEADCOUNT_ASSIGN(query.stepping,
-                   ParseStepping(request.every(), request.time_zone(), request.selection()));
-  QueryScope scope(catalog, request.by(), interrupted);
-  HEADCOUNT_TRY(scope.AddSide(request.counters(), request.selection()));
-  HEADCOUNT_TRY(scope.Prepare(query.stepping, query));
-  // Holding on to the fragments lets go of the table before a slow reader is served.
-  Charge charge;
-  std::vector<Fragment> fragments;
-  // The engine turns the Refusal of a charge back into a status.
-  HEADCOUNT_TRY(engine.Extract(query, [&](Fragment fragment) {
-    charge.Add(engine.budget(), static_cast<int64_t>(fragment.bytes()));
-    fragments.push_back(std::move(fragment));
-    return absl::OkStatus();
-  }));
-
-  HEADCOUNT_ASSIGN(const Timeline timeline, StepsOf(query, fragments));
-  v1::ExportResponse response;
-  *response.mutable_info() = scope.Info(timeline);
-  const int precision = scope.schema().precision;
-  if (fragments.empty() && query.by.empty() && !query.stepping.every) {
-    response.add_sketches()->set_sketch(ToDataSketch({}, precision));
-    scope.Mark(*response.mutable_sketches(0));
-  }
-  size_t step = 0;
-  absl::Status status;
-  size_t bytes = 0;
-  for (const Fragment& fragment : fragments) {
-    fragment.ForEachCell([&](size_t i, const Cell& cell) {
-      if (!status.ok()) return;
-      v1::ExportResponse::Sketch& sketch = *response.add_sketches();
-      for (uint32_t d = 0; d < query.by.size(); ++d) {
-        SetLabel(fragment.LabelOf(i, d), *sketch.add_group());
-      }
-      if (query.stepping.every) {
-        while (timeline.steps[step].end <= fragment.columns().key(i, query.by.size())) ++step;
-        sketch.mutable_start()->set_seconds(timeline.steps[step].start);
-        sketch.mutable_end()->set_seconds(timeline.steps[step].end);
-      }
-      scope.Mark(sketch, timeline, step);
-      sketch.set_sketch(ToDataSketch(cell.sketch, precision));
-      bytes += sketch.ByteSizeLong() + 8;
-      if (bytes < kMessageBytes) return;
-      status = send(response, false);
-      response.Clear();
-      bytes = 0;
-    });
-    HEADCOUNT_TRY(status);
-  }
-  return send(response, true);
 }
 
 }  // namespace headcount::server

@@ -5,6 +5,9 @@
 
 namespace headcount::server {
 
+// Well under gRPC's default limit of 4 MiB, whatever the last row adds.
+inline constexpr size_t kMessageBytes = size_t{1} << 20;
+
 using Names = google::protobuf::RepeatedPtrField<std::string>;
 
 absl::StatusOr<Stepping> ParseStepping(const std::string& every, const std::string& zone,
