@@ -8,34 +8,39 @@ namespace {
 
 constexpr size_t kLabelsPerTask = 8192;
 
-void AddMatches(Scratch& scratch, const Groups& groups, const Pattern& pattern, LabelType type,
-                Charge& charge, std::vector<Label>& matches) {
-  auto* keys = scratch.Take<int64_t>(groups.count);
-  scratch->Copy(keys, groups.table.keys, groups.count * sizeof(int64_t));
-  TextList text;
-  if (type == LabelType::kString) ListLabels(scratch, {keys, 1, groups.count}, text);
-  std::vector<int64_t> words;
-  scratch.ReadInto(words, keys, groups.count);
+// One range of a dimension's labels, on the host.
+struct LabelRange {
+  LabelRange(Scratch& scratch, const Groups& groups)
+      : type(groups.table.layout.text[0] ? LabelType::kString : LabelType::kInt) {
+    auto* keys = scratch.Take<int64_t>(groups.count);
+    scratch->Copy(keys, groups.table.keys, groups.count * sizeof(int64_t));
+    if (type == LabelType::kString) ListLabels(scratch, {keys, 1, groups.count}, text);
+    scratch.ReadInto(words, keys, groups.count);
+  }
 
-  std::vector<uint8_t> is_match(words.size());
-  on_cpu::RunTasks(words.size() / kLabelsPerTask + 1, [&](size_t task) {
+  LabelView operator[](size_t i) const { return ListedLabel(type, words[i], text); }
+
+  LabelType type;
+  TextList text;
+  std::vector<int64_t> words;
+};
+
+// Appends 1 for each label that matches, and 0 for each other.
+void Try(const Pattern& pattern, const LabelRange& labels, std::vector<uint8_t>& verdicts) {
+  const size_t first = verdicts.size();
+  const size_t count = labels.words.size();
+  verdicts.resize(first + count);
+  on_cpu::RunTasks(count / kLabelsPerTask + 1, [&](size_t task) {
     const Pattern own = task == 0 ? pattern : Pattern(pattern.text());
-    const size_t end = std::min((task + 1) * kLabelsPerTask, words.size());
-    for (size_t i = task * kLabelsPerTask; i < end; ++i) {
-      is_match[i] = own.Matches(ListedLabel(type, words[i], text)) ? 1 : 0;
+    for (size_t i = task * kLabelsPerTask; i < std::min((task + 1) * kLabelsPerTask, count); ++i) {
+      verdicts[first + i] = own.Matches(labels[i]) ? 1 : 0;
     }
   });
-  const auto count = static_cast<size_t>(std::count(is_match.begin(), is_match.end(), 1));
-  charge.Add(scratch.budget(),
-             static_cast<int64_t>(count * (sizeof(Label) + text.bytes.size() / words.size())));
-  for (size_t i = 0; i < words.size(); ++i) {
-    if (is_match[i] != 0) matches.push_back(Owned(ListedLabel(type, words[i], text)));
-  }
 }
 
-// Ascending.
-std::vector<Label> MatchesOf(Scratch& parent, const Predicate::Term& term, const Pattern& pattern,
-                             const Entries& entries, Charge& charge) {
+// Goes through every label that the entries have in the term's dimension, ascending.
+void ForEachLabelRange(Scratch& parent, const Predicate::Term& term, const Entries& entries,
+                       GroupsVisitor visit) {
   Scratch scratch = parent.Nested();
   ScanSource source = *entries.front()->source;
   source.view.by[0] = std::min<uint32_t>(term.dimension, kMaxDimensions);
@@ -52,15 +57,38 @@ std::vector<Label> MatchesOf(Scratch& parent, const Predicate::Term& term, const
     entry.part.watched = BitOf(term.dimension, entry.part);
     chosen.push_back(&entry);
   }
+  ForEachRange(scratch, chosen, {.labels = 1, .text = {term.is_text ? 1U : 0U}}, {}, false, visit);
+}
 
-  std::vector<Label> matches;
-  const KeyLayout layout{.labels = 1, .text = {term.is_text ? 1U : 0U}};
-  ForEachRange(scratch, chosen, layout, {}, false, [&](Scratch& own, const Groups& groups) {
-    AddMatches(own, groups, pattern, term.is_text ? LabelType::kString : LabelType::kInt, charge,
-               matches);
+// Lists the labels that match or, if those are most, the others.
+void FillTerm(Scratch& scratch, const Pattern& pattern, const Entries& entries,
+              Predicate::Term& term, Charge& charge) {
+  std::vector<uint8_t> verdicts;
+  std::optional<LabelRange> last;
+  ForEachLabelRange(scratch, term, entries, [&](Scratch& own, const Groups& groups) {
+    Try(pattern, last.emplace(own, groups), verdicts);
     return true;
   });
-  return matches;
+  const auto matches = static_cast<size_t>(std::count(verdicts.begin(), verdicts.end(), 1));
+  const bool lists_others = 2 * matches > verdicts.size();
+  const size_t count = lists_others ? verdicts.size() - matches : matches;
+  term.exclude ^= lists_others;
+  if (count == 0 || !last) return;
+
+  charge.Add(
+      scratch.budget(),
+      static_cast<int64_t>(count * (sizeof(Label) + last->text.bytes.size() / last->words.size())));
+  term.labels.reserve(count);
+  const auto list = [&](const LabelRange& labels, size_t first) {
+    for (size_t i = 0; i < labels.words.size(); ++i) {
+      if ((verdicts[first + i] == 0) == lists_others) term.labels.push_back(Owned(labels[i]));
+    }
+    return term.labels.size() < count;
+  };
+  if (last->words.size() == verdicts.size()) return void(list(*last, 0));
+  ForEachLabelRange(scratch, term, entries, [&](Scratch& own, const Groups& groups) {
+    return list(LabelRange(own, groups), groups.first);
+  });
 }
 
 }  // namespace
@@ -72,7 +100,7 @@ Predicate ListMatches(Scratch& scratch, Predicate predicate, const Entries& entr
     if (!pattern) continue;
     term.is_range = false;
     term.labels.clear();
-    if (!entries.empty()) term.labels = MatchesOf(scratch, term, *pattern, entries, charge);
+    if (!entries.empty()) FillTerm(scratch, *pattern, entries, term, charge);
   }
   return predicate;
 }

@@ -73,8 +73,8 @@ class StretchCursor {
   HEADCOUNT_DEVICE uint32_t PeriodUntil(uint32_t cell) {
     if (!is_timeless_ && !IsInPeriod(reader_.WindowAt(cell))) FindPeriod(reader_.WindowAt(cell));
     if (is_timeless_) return alike_end_;
-    while (++cell < alike_end_ && IsInPeriod(reader_.WindowAt(cell))) {
-    }
+    ++cell;
+    while (cell < alike_end_ && IsInPeriod(reader_.WindowAt(cell))) ++cell;
     return cell;
   }
 

@@ -102,6 +102,19 @@ def test_a_stream_of_new_labels_is_not_refused_for_memory(tmp_path, labels):
     assert max(found["peak_mib"], found["restart_peak_mib"]) <= 32 + soak.OVERHEAD_MIB
 
 
+def test_an_export_and_a_pattern_take_more_labels_than_fit_in_memory(tmp_path):
+    count = 800_000
+    with Server(tmp_path, durable=True, memory_limit="32MiB") as small:
+        small.run("create", "c", *GROUPS)
+        stub = stub_of(small)
+        for first in range(0, count, 20_000):
+            stub.IngestBatch(groups("c", range(first, first + 20_000)))
+        parts = stub.Export(pb.ExportRequest(counters=["c"], by=["g"]))
+        assert sum(len(part.sketches) for part in parts) == count
+        assert tally(small, "c", "--match", "g=.*[^7]")[1] == count * 9 // 10
+        assert tally(small, "c", "--match", "g=.*77")[1] == count // 100
+
+
 def flood(stub, name, first=0, rows=20_000):
     """Sends new groups until a batch is refused. Returns the first of its labels, and its ack."""
     for start in range(first, first + 5_000_000, rows):

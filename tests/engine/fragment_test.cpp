@@ -74,6 +74,21 @@ TEST_P(FragmentTest, AWarmSketchLogsLittle) {
   EXPECT_LT(Encoded(log.at(0)).size(), 1000);
 }
 
+TEST_P(FragmentTest, LargeSketchesAreDumpedAFewMegabytesAtATime) {
+  const auto table = NewTable(Grouped(18));
+  AddKeys(*table, Sequence(0, 40'000), std::vector<int64_t>(40'000));
+  const std::vector<Fragment> one = DumpOf(*table);
+  for (int64_t group = 1; group < 40; ++group) {
+    one.at(0).columns().key(0, 0) = group;
+    Must(table->Absorb(one, {}, nullptr));
+  }
+  const std::vector<Fragment> dump = DumpOf(*table);
+  EXPECT_GT(dump.size(), 1);
+  const State state = StateOf(dump);
+  EXPECT_EQ(state.size(), 40);
+  for (const auto& [key, cell] : state) EXPECT_TRUE(cell == StateOf(one).begin()->second);
+}
+
 TEST_P(FragmentTest, ADumpShowsOneMomentWhileChangesGoOn) {
   const std::vector<int64_t> groups = Sequence(0, 150'000);
   const auto table = NewTable(Grouped());
