@@ -227,9 +227,7 @@ class Changer {
     HEADCOUNT_TRY(plan.target == nullptr ? Found(request.target(), plan.cargo.table->schema())
                                          : Touch(request.target(), 0));
     if (plan.target == nullptr) {
-      // Like a retention, rules that remove detail are not inherited.
       *settings().mutable_rollups() = plan.model->counter().rollups();
-      StopRollups(settings());
       settings().set_rollup_time_zone(plan.model->counter().rollup_time_zone());
       SetWindows(WindowsOf(*plan.model), *record_.mutable_counter());
     }

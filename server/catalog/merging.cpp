@@ -1,5 +1,7 @@
 #include "server/catalog/merging.h"
 
+#include <set>
+
 #include "common/status.h"
 #include "server/catalog/rollups.h"
 #include "server/convert.h"
@@ -24,6 +26,30 @@ absl::Status CheckSource(const Counter& source, const Schema& target) {
                    Quoted(source.name), Quoted(dimension.name));
   }
   return absl::OkStatus();
+}
+
+// The target's windows that have cells in the sources, but are past its retention.
+absl::StatusOr<uint64_t> CountSkipped(Engine& engine, const Side& sources, const Counter& target,
+                                      int64_t now) {
+  const int64_t visible_from = target.VisibleFrom(now);
+  if (sources.selection.range.start >= visible_from) return 0;
+  Side earlier = sources;
+  std::set<int64_t> skipped;
+  for (const Source& source : sources.sources) {
+    std::ranges::copy(source.table->schema().dimensions, std::back_inserter(earlier.assumed));
+  }
+  for (const Source& source : sources.sources) {
+    // The target has forgotten its wide windows there, so each source is read in its own.
+    const std::shared_ptr<const Windows> own = source.table->windows();
+    earlier.sources = {{source.table}};
+    Span& range = earlier.selection.range;
+    range.end = std::min(sources.selection.range.end, own->Floor(visible_from));
+    if (range.start >= range.end) continue;
+    HEADCOUNT_ASSIGN(const WindowEvents found, EventsByWindow(engine, earlier, own));
+    for (const auto& [start, events] : found)
+      skipped.insert(target.table->windows()->Around(start).start);
+  }
+  return skipped.size();
 }
 
 // The new segments already count in memory. What they replace is taken to be of average size.
@@ -83,6 +109,10 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor
   HEADCOUNT_TRY(CheckLastIsOneRange(request.selection(), windows, now));
   HEADCOUNT_ASSIGN(plan.selection, FromProto(request.selection(), std::ranges::max(windows), now));
   plan.model = (target.ok() ? *target : sources.front())->settings;
+  if (!target.ok()) {
+    HEADCOUNT_ASSIGN(const internal::StoredCounter heir, InheritWindows(*plan.model));
+    plan.model = std::make_shared<internal::StoredCounter>(heir);
+  }
   const auto target_windows = std::make_shared<const Windows>(WindowsOf(*plan.model));
   for (const auto& source : sources)
     ReachBack(request.selection(), *source->table, plan.selection.range);
@@ -113,14 +143,9 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor
     }
     query.side.sources.push_back({source->table, kept_from});
   }
-  const int64_t visible_from = target.ok() ? (*target)->VisibleFrom(now) : Span().start;
-  if (plan.selection.range.start < visible_from) {
-    Side earlier{{}, plan.selection, schema.dimensions};
-    earlier.selection.range.end = std::min(plan.selection.range.end, visible_from);
-    for (const auto& source : sources) earlier.sources.push_back({source->table});
-    HEADCOUNT_ASSIGN(const WindowEvents skipped,
-                     EventsByWindow(catalog.engine(), earlier, target_windows));
-    plan.windows_skipped = skipped.size();
+  if (target.ok()) {
+    HEADCOUNT_ASSIGN(plan.windows_skipped,
+                     CountSkipped(catalog.engine(), query.side, **target, now));
   }
 
   if (target.ok()) {

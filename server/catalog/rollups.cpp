@@ -133,6 +133,18 @@ void AdvanceRollups(int64_t now, internal::StoredCounter& stored) {
   SetWindows(windows, stored);
 }
 
+absl::StatusOr<internal::StoredCounter> InheritWindows(const internal::StoredCounter& source) {
+  HEADCOUNT_ASSIGN(const absl::TimeZone zone, LoadZone(source.counter().rollup_time_zone()));
+  internal::StoredCounter heir = source;
+  StopRollups(*heir.mutable_counter());
+  Windows windows = WindowsOf(source);
+  for (const v1::Rollup& rule : source.counter().rollups()) {
+    windows.Widen(PeriodOf(rule), zone, {0, rule.until().seconds()});
+  }
+  SetWindows(windows, heir);
+  return heir;
+}
+
 Windows WindowsOf(const internal::StoredCounter& stored) {
   std::vector<WindowRun> runs;
   for (const internal::StoredWindows& run : stored.windows()) {

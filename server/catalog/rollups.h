@@ -20,6 +20,10 @@ bool AreRollupsDue(const v1::Counter& counter, int64_t now);
 // Makes the windows wide that are old enough at this time.
 void AdvanceRollups(int64_t now, internal::StoredCounter& stored);
 
+// For a counter that a merge creates like this one: its wide windows, as far back as its rules
+// reach. The rules are stopped, since what removes data is never inherited.
+absl::StatusOr<internal::StoredCounter> InheritWindows(const internal::StoredCounter& source);
+
 Windows WindowsOf(const internal::StoredCounter& stored);
 void SetWindows(const Windows& windows, internal::StoredCounter& stored);
 

@@ -1,4 +1,4 @@
-// When roll-ups take effect, and what they leave to retention.
+// When roll-ups and added dimensions take effect, and what they leave to retention.
 #include <gmock/gmock.h>
 
 #include "fmt/format.h"
@@ -98,6 +98,37 @@ TEST_F(RollupsTest, ADayThatHasPartlyExpiredKeepsItsRest) {
   ASSERT_TRUE(rig_->Compact("visits").ok());
   EXPECT_EQ(table().usage().cells, 1);
   EXPECT_EQ(rig_->Count("visits"), "14,14,\n");
+}
+
+TEST_F(RollupsTest, AMergeSkipsWideWindowsPastTheTargetsRetention) {
+  Create(R"(rollups { window: "1d" after_seconds: 86400 })");
+  for (const int days_ago : {20, 10, 3}) SendDay(days_ago);
+  ASSERT_TRUE(rig_->Change(R"(create { name: "short" retain_seconds: 432000
+    rollups { window: "1d" after_seconds: 86400 }
+    schema { key_type: KEY_TYPE_INT window_seconds: 3600 } })")
+                  .ok());
+  ASSERT_TRUE(rig_->Change(R"(request_id: "1" merge { sources: "visits" target: "short" })").ok());
+  EXPECT_EQ(rig_->catalog().FindReply("8:1").value_or(internal::Reply()).cells().windows_skipped(),
+            2);
+  EXPECT_EQ(rig_->Count("short"), "24,24,\n");
+
+  // A new target is wide even where the source's windows have expired.
+  ASSERT_TRUE(rig_->Change(R"(merge { sources: "short" target: "new" })").ok());
+  ASSERT_TRUE(rig_->Change(R"(merge { sources: "visits" target: "new" })").ok());
+  EXPECT_EQ(rig_->Count("new"), "24,96,\n");
+}
+
+TEST_F(RollupsTest, ADimensionMayBeAddedWhileASnapshotIsWritten) {
+  Create("");
+  SendDay(1);
+  bool is_added = false;
+  const auto add = [&] {
+    if (std::exchange(is_added, true)) return absl::OkStatus();
+    return rig_->Change(R"(alter { name: "visits" add_dimensions { name: "plan" } })");
+  };
+  ASSERT_TRUE(TakeSnapshot(rig_->catalog(), add).ok());
+  Restart();
+  EXPECT_EQ(rig_->Count("visits", {"plan"}), ",24,24,\n");
 }
 
 TEST_F(RollupsTest, AStoppedRuleStillBindsLaterOnes) {
