@@ -2,6 +2,7 @@
 
 #include "engine/cpu/thread_pool.h"
 #include "engine/query/groups.h"
+#include "engine/table/table.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
@@ -38,21 +39,22 @@ void Try(const Pattern& pattern, const LabelRange& labels, std::vector<uint8_t>&
   });
 }
 
-// Goes through every label that the entries have in the term's dimension, ascending.
-void ForEachLabelRange(Scratch& parent, const Predicate::Term& term, const Entries& entries,
-                       GroupsVisitor visit) {
+// Goes through the labels that the entries have in the term's dimension and within the bounds.
+void ForEachLabelRange(Scratch& parent, const Predicate::Term& term, const Predicate& bounds,
+                       const Entries& entries, GroupsVisitor visit) {
   Scratch scratch = parent.Nested();
   ScanSource source = *entries.front()->source;
   source.view.by[0] = std::min<uint32_t>(term.dimension, kMaxDimensions);
+  source.view.selection = UploadCondition(scratch, bounds, source.table->schema());
   const SourceView* view = scratch.Copy(std::span(&source.view, 1));
-  std::vector<ScanEntry> whole;  // With no cell left out.
+  std::vector<ScanEntry> whole;  // With no other condition.
   whole.reserve(entries.size());
   Entries chosen;
   for (const ScanEntry* given : entries) {
     ScanEntry& entry = whole.emplace_back(*given);
     entry.source = &source;
     entry.part.source = view;
-    entry.part.is_selected = true;
+    entry.part.is_selected = bounds.takes_all();
     entry.part.first_tombstone = entry.part.end_tombstone = 0;
     entry.part.watched = BitOf(term.dimension, entry.part);
     chosen.push_back(&entry);
@@ -61,11 +63,11 @@ void ForEachLabelRange(Scratch& parent, const Predicate::Term& term, const Entri
 }
 
 // Lists the labels that match or, if those are most, the others.
-void FillTerm(Scratch& scratch, const Pattern& pattern, const Entries& entries,
-              Predicate::Term& term, Charge& charge) {
+void FillTerm(Scratch& scratch, const Pattern& pattern, const Predicate& bounds,
+              const Entries& entries, Predicate::Term& term, Charge& charge) {
   std::vector<uint8_t> verdicts;
   std::optional<LabelRange> last;
-  ForEachLabelRange(scratch, term, entries, [&](Scratch& own, const Groups& groups) {
+  ForEachLabelRange(scratch, term, bounds, entries, [&](Scratch& own, const Groups& groups) {
     Try(pattern, last.emplace(own, groups), verdicts);
     return true;
   });
@@ -86,7 +88,7 @@ void FillTerm(Scratch& scratch, const Pattern& pattern, const Entries& entries,
     return term.labels.size() < count;
   };
   if (last->words.size() == verdicts.size()) return void(list(*last, 0));
-  ForEachLabelRange(scratch, term, entries, [&](Scratch& own, const Groups& groups) {
+  ForEachLabelRange(scratch, term, bounds, entries, [&](Scratch& own, const Groups& groups) {
     return list(LabelRange(own, groups), groups.first);
   });
 }
@@ -95,12 +97,17 @@ void FillTerm(Scratch& scratch, const Pattern& pattern, const Entries& entries,
 
 Predicate ListMatches(Scratch& scratch, Predicate predicate, const Entries& entries) {
   Charge charge;
-  for (Predicate::Term& term : predicate.terms) {
+  for (size_t t = 0; t < predicate.terms.size(); ++t) {
+    Predicate::Term& term = predicate.terms[t];
     const std::optional<Pattern> pattern = std::exchange(term.pattern, std::nullopt);
     if (!pattern) continue;
+    // Labels outside the pattern's range need not be tried, if that range stays a condition.
+    Predicate bounds({}, {});
+    if (!term.exclude) bounds.terms.push_back(term);
     term.is_range = false;
     term.labels.clear();
-    if (!entries.empty()) FillTerm(scratch, *pattern, entries, term, charge);
+    if (!entries.empty()) FillTerm(scratch, *pattern, bounds, entries, term, charge);
+    predicate.terms.insert(predicate.terms.end(), bounds.terms.begin(), bounds.terms.end());
   }
   return predicate;
 }
