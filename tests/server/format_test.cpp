@@ -86,6 +86,18 @@ TEST(Format, Version2OpensWhole) {
             ",40,40,2980\na,226,240,2280\nb,30,30,1335\nc,10,10,545\nd,40,40,2580\n");
 }
 
+TEST(Format, Version2KeepsWideWindowsAndAddedDimensions) {
+  Rig rig(FakeDisk::With(StoredFixture("format-2/aged")));
+  const auto table = Checked(rig.catalog().Find("aged"))->table;
+  for (const bool compacts : {false, true}) {
+    ASSERT_TRUE(!compacts || rig.Compact("aged").ok());
+    EXPECT_EQ(rig.Count("aged", {"site", "plan"}), "a,,24,72,\na,pro,5,5,\nc,,24,72,\n");
+    // 10 March 2024 has 23 hours in New York.
+    EXPECT_TRUE(table->windows()->Around(1'710'100'000) == (Span{1'710'046'800, 1'710'129'600}));
+  }
+  EXPECT_EQ(table->usage().cells, 9);
+}
+
 TEST(Format, SegmentsAreWrittenAsInVersion2) {
   const FakeDisk::Files pinned = StoredFixture("format-2/kinds");
   const auto disk = FakeDisk::With(Fixture());
