@@ -276,6 +276,8 @@ absl::StatusOr<bool> Flusher::MakeRoom(const std::shared_ptr<Counter>& counter) 
   if (absl::IsUnavailable(status)) {
     return Error(status.code(), "the server's disk is failing: {}", Message(status));
   }
+  // In memory, a running compaction holds its output beside its inputs.
+  if (catalog_.log() == nullptr) compactor_.Pause().unlock();
   return budget.state() < before;
 }
 

@@ -224,7 +224,7 @@ def test_at_the_memory_limit_all_but_growth_still_works(tmp_path):
         assert stub.IngestBatch(groups("c", range(1000))).counted == 1000
         assert tally(server, "c")[1] == fitted + 1000
         assert server.json("delete", "c", "--where", "g!=0")[0]["cells_removed"] == fitted - 1
-        assert fill(stub, "c", first=10**6)[0] >= 0.9 * fitted
+        assert fill(stub, "c", first=10**6)[0] >= 0.98 * fitted
 
 
 def test_at_the_memory_limit_every_group_can_be_listed(tmp_path):
