@@ -183,6 +183,9 @@ def test_a_removal_frees_a_full_disk(small_disk, tmp_path, removal):
         for first in range(0, 10_000_000, 100_000):
             held = stub.IngestBatch.future(groups("big", range(first, first + 100_000)), timeout=60)
             wait_for(lambda held=held: held.done() or not own.is_serving("headcount.v1.Headcount"))
+            # The room of a flush that has just failed soon comes back, and the batch then goes in.
+            if not held.done():
+                time.sleep(1.5)
             if not held.done():
                 break
         assert "No space left" in own.json("status")[0]["problem"]
