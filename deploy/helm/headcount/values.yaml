@@ -24,14 +24,70 @@ resources:
   limits:
     memory: 6Gi
 
-# The server's volume, kept when the release is removed. Its size bounds the data: see Sizing in
-# docs/operations.md. Kubernetes does not let these change.
+# One server's volume, kept when the release is removed. Its size bounds the data: see Sizing in
+# docs/operations.md. Kubernetes does not let these change. A cluster has no volume.
 storage:
   size: 16Gi
   # Empty: the cluster's default.
   className: ""
 
-# How long the server may take to replay its log before it is restarted.
+cluster:
+  # Off: one server with a volume. On: equal servers on PostgreSQL and an object store.
+  enabled: false
+  # Ignored under autoscaling.
+  replicas: 3
+
+  catalog:
+    # postgresql://USER@HOST/DB?sslmode=..., without the password.
+    url: ""
+    # An existing Secret, and its key that holds the password.
+    secretName: ""
+    passwordKey: password
+    # In place of url and passwordKey: its key that holds the whole URL.
+    urlKey: ""
+
+  storage:
+    # s3://BUCKET/PREFIX, or a directory that all servers share through extraVolumeMounts.
+    url: ""
+    # For a store other than AWS's, such as http://minio:9000.
+    endpoint: ""
+    region: ""
+    # An existing Secret, and its two keys. Empty: AWS's other sources, such as web identity.
+    secretName: ""
+    accessKeyIdKey: AWS_ACCESS_KEY_ID
+    secretAccessKeyKey: AWS_SECRET_ACCESS_KEY
+
+  serviceAccount:
+    # An existing account. Empty: the chart makes one, with these annotations.
+    name: ""
+    annotations: {}
+
+  # Each server's cache on its node's disk, which it requests as ephemeral storage. 0: none.
+  cacheLimit: 8GiB
+
+  # Node labels over whose values the scheduler prefers to spread the servers.
+  spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
+
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 8
+    # The target, as a share of resources.requests.cpu. 0: scale on `metrics` alone.
+    cpuPercent: 70
+    # As in a HorizontalPodAutoscaler.
+    metrics: []
+    behavior: {}
+
+  # A Job that adds stopped servers' volumes to the cluster, after the install or upgrade.
+  adopt:
+    # One server's claim, or those of all replicas of a 0.1.0 set, such as data-headcount-0.
+    claims: []
+    # The Job's memory. A store of 0.1.0 must fit in half of it.
+    memory: 8Gi
+    # Lets the release become a cluster although it has claims that are not named above.
+    ignoreOthers: false
+
+# How long a server may take to replay its log, or to load the catalog, before it is restarted.
 recoverySeconds: 600
 
 tls:
@@ -73,7 +129,8 @@ serviceMonitor:
 
 disruptionBudget:
   enabled: true
-  # Calls fail while the server moves to another node. 0 prevents that, and blocks node drains.
+  # How many servers node drains may stop at once. With one server, calls fail while it moves: 0
+  # prevents that, and blocks the drain.
   maxUnavailable: 1
 
 # Counts to export as metrics: a name, and a CountRequest in Protobuf's JSON form.
@@ -88,6 +145,11 @@ log:
 listenHost: 0.0.0.0
 
 extraArgs: []
+# These three also go to the adoption Job.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
 podAnnotations: {}
 podLabels: {}
 priorityClassName: ""

@@ -8,6 +8,28 @@
 {{ include "headcount.name" . }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
+{{/* Empty for one server. `helm upgrade --reuse-values` from 0.1.0 brings no `cluster` at all. */}}
+{{- define "headcount.isCluster" -}}
+{{ if (.Values.cluster).enabled }}true{{ end }}
+{{- end }}
+
+{{- define "headcount.headless" -}}
+{{ include "headcount.name" . }}-{{ if include "headcount.isCluster" . }}servers{{ else }}peers{{ end }}
+{{- end }}
+
+{{/* What clients dial. */}}
+{{- define "headcount.address" -}}
+{{- if include "headcount.isCluster" . -}}
+{{ include "headcount.headless" . }}.{{ .Release.Namespace }}.svc:7411
+{{- else -}}
+{{ include "headcount.host" . }}:{{ .Values.service.port }}
+{{- end }}
+{{- end }}
+
+{{- define "headcount.serviceAccount" -}}
+{{ .Values.cluster.serviceAccount.name | default (include "headcount.name" .) }}
+{{- end }}
+
 {{- define "headcount.serverName" -}}
 {{ .Values.tls.serverName | default (include "headcount.host" .) }}
 {{- end }}
@@ -36,7 +58,7 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
-{{/* What the server's pod and the test pod share. */}}
+{{/* What all the chart's pods share. */}}
 {{- define "headcount.pod" -}}
 automountServiceAccountToken: false
 enableServiceLinks: false
@@ -84,39 +106,5 @@ projected:
 {{- if .Values.tls.clientCertificates }}
 - {name: HEADCOUNT_TLS_CERT, value: /etc/headcount/tls.crt}
 - {name: HEADCOUNT_TLS_KEY, value: /etc/headcount/tls.key}
-{{- end }}
-{{- end }}
-
-{{- define "headcount.validate" -}}
-{{- $v := .Values }}
-{{- if and $v.tls.clientCertificates (not $v.tls.enabled) }}
-  {{- fail "tls.clientCertificates needs tls.enabled" }}
-{{- end }}
-{{- if not (or $v.insecure (and $v.tls.enabled (or $v.tokens.enabled $v.tls.clientCertificates))) }}
-  {{- fail "the server needs TLS, and tokens or client certificates; set insecure=true to do without" }}
-{{- end }}
-{{- if and $v.serviceMonitor.enabled $v.networkPolicy.enabled (not $v.networkPolicy.scrapers) }}
-  {{- fail "the network policy would block Prometheus; name it in networkPolicy.scrapers" }}
-{{- end }}
-{{- include "headcount.refuseSeveralServers" . }}
-{{- end }}
-
-{{/* Chart 0.1.0 could spread the data over several volumes, of which this one mounts the first. */}}
-{{- define "headcount.refuseSeveralServers" -}}
-{{- $name := include "headcount.name" . }}
-{{- $why := "this chart runs one server with one volume, and would strand the data on the others; see CHANGELOG.md" }}
-{{- if gt (int .Values.replicas) 1 }}
-  {{- fail (printf "replicas is %d, but %s" (int .Values.replicas) $why) }}
-{{- end }}
-{{- with lookup "apps/v1" "StatefulSet" .Release.Namespace $name }}
-  {{- if gt (int .spec.replicas) 1 }}
-    {{- fail (printf "the release has %d replicas, but %s" (int .spec.replicas) $why) }}
-  {{- end }}
-{{- end }}
-{{- /* Claims outlive both scaling down and helm uninstall. */}}
-{{- range (lookup "v1" "PersistentVolumeClaim" .Release.Namespace "").items }}
-  {{- if regexMatch (printf "^data-%s-[1-9][0-9]*$" (regexQuoteMeta $name)) .metadata.name }}
-    {{- fail (printf "the claim %s holds a further replica's volume, but %s" .metadata.name $why) }}
-  {{- end }}
 {{- end }}
 {{- end }}

@@ -12,11 +12,12 @@ spec:
   ports:
     - {name: grpc, port: {{ .Values.service.port }}, targetPort: grpc}
 ---
-# Governs the StatefulSet, and gives Prometheus the metrics port, which the Service above leaves out.
+# Gives a cluster's clients the address of every ready server, or governs the StatefulSet. It also
+# gives Prometheus the metrics port, which the Service above leaves out.
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "headcount.name" . }}-peers
+  name: {{ include "headcount.headless" . }}
   labels:
     {{- include "headcount.labels" . | nindent 4 }}
     app.kubernetes.io/component: peers

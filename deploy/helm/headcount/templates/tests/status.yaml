@@ -23,7 +23,7 @@ spec:
           {{- end }}
           headcount status
       env:
-        - {name: HEADCOUNT_SERVER, value: "{{ include "headcount.host" . }}:{{ .Values.service.port }}"}
+        - {name: HEADCOUNT_SERVER, value: "{{ include "headcount.address" . }}"}
         {{- if .Values.tls.enabled }}{{ include "headcount.clientTls" . | nindent 8 }}{{ end }}
       resources:
         requests: {cpu: 100m, memory: 128Mi}
