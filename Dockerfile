@@ -22,6 +22,11 @@ RUN apt-get update \
  && groupadd --gid 7411 headcount \
  && useradd --uid 7411 --gid 7411 --home-dir /var/lib/headcount --shell /usr/sbin/nologin headcount \
  && install -d -o 7411 -g 7411 -m 0750 /var/lib/headcount
+# The programs' libcurl and OpenSSL look for CA certificates where they were built, and libcurl
+# reads no variable that would say otherwise.
+RUN mkdir -p /src/build-env/conda/ssl \
+ && ln -s /etc/ssl/certs/ca-certificates.crt /src/build-env/conda/ssl/cacert.pem \
+ && ln -s /etc/ssl/certs/ca-certificates.crt /src/build-env/conda/ssl/cert.pem
 COPY --from=build /installed /usr
 COPY deploy/docker/healthcheck /usr/local/bin/headcount-healthcheck
 
