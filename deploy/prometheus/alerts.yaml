@@ -1,4 +1,5 @@
-# docs/operations.md says more about each alert. alerts_test.yaml has a quiet and a firing case.
+# docs/operations.md says more about each alert, and docs/metrics.md about those of a cluster.
+# alerts_test.yaml has a quiet and a firing case.
 groups:
   - name: headcount
     rules:
@@ -75,20 +76,25 @@ groups:
           advice: Use a faster disk, or raise the server's or the counter's memory limit.
 
       # A counter that takes batches is compacted later, so some debt is normal.
+      # Every server of a cluster reports the same debt and segments, so these two fire once for all.
       - alert: HeadcountCompactionBehind
-        expr: headcount_compaction_debt_bytes / headcount_memory_limit_bytes > 4
+        expr: >-
+          max without (instance, pod)
+          (headcount_compaction_debt_bytes / headcount_memory_limit_bytes) > 4
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "Compaction on {{ $labels.instance }} is far behind."
+          summary: Compaction is far behind.
           advice: Run `headcount compact` on the counters with the most segments.
 
       - alert: HeadcountManySegments
-        expr: headcount_segments / clamp_min(headcount_counters, 1) > 10000
+        expr: >-
+          max without (instance, pod)
+          (headcount_segments / clamp_min(headcount_counters, 1)) > 10000
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "Counters on {{ $labels.instance }} average over 10,000 segments."
+          summary: Counters average over 10,000 segments.
           advice: Run `headcount compact` on those with the most, or keep fewer days.
 
       # The floor of 100 lookups a second keeps a few cold queries from firing it.
@@ -134,7 +140,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Over 5% of {{ $labels.method }} calls fail on {{ $labels.instance }}."
-          advice: Run `headcount status` to look for a failing disk, then read the log.
+          advice: Look for a failing disk or a cluster's problem, then read the log.
 
       - alert: HeadcountIngestSlow
         expr: >-
@@ -144,7 +150,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The {{ $labels.stage }} stage averages over a second on {{ $labels.instance }}."
-          advice: For commit, use a faster disk. For the other stages, look for heavy queries.
+          advice: For commit, check the disk, or PostgreSQL and the store. Else look for heavy queries.
 
       # The sample may be one cell, measured again and again, so its error need not average out.
       # One cell is 2 standard errors off 5% of the time, and 4 off less than once in 10,000.
@@ -165,3 +171,62 @@ groups:
         annotations:
           summary: "The published query {{ $labels.query }} fails on {{ $labels.instance }}."
           advice: Alerts that use it are blind. Run it with `headcount count` to see the error.
+
+  - name: headcount-cluster
+    rules:
+      - alert: HeadcountCatalogUnreachable
+        expr: headcount_cluster_problem{cause="catalog_unreachable"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach PostgreSQL."
+          advice: Its /readyz gives the reason. Calls resume without a restart.
+
+      - alert: HeadcountStorageUnreachable
+        expr: headcount_cluster_problem{cause="storage_unreachable"} == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the object store."
+          advice: Its /readyz gives the reason. Check the store and the credentials.
+
+      - alert: HeadcountWrongCatalog
+        expr: headcount_cluster_problem{cause="wrong_catalog"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses every call, since it cannot trust its catalog."
+          advice: Read its log for another id, lost commits or a later format. Mend that, then restart it.
+
+      - alert: HeadcountWrongStorage
+        expr: headcount_cluster_problem{cause="wrong_storage"} == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses every call, since store and catalog disagree."
+          advice: Delete nothing. Look for a wrong bucket or prefix, or a catalog that was restored.
+
+      - alert: HeadcountMissingFile
+        expr: max without (instance, pod) (headcount_cluster_problem{cause="missing_file"}) == 1
+        labels: {severity: critical}
+        annotations:
+          summary: A live segment's file is gone from the object store.
+          advice: The log names it. Put it back, and look for a lifecycle rule that deletes objects.
+
+      # One is due by 20,000 commits.
+      - alert: HeadcountCheckpointBehind
+        expr: max without (instance, pod) (headcount_catalog_commits_since_checkpoint) > 40000
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The catalog has gone over 40,000 commits without a checkpoint.
+          advice: Read the servers' logs. The catalog grows meanwhile, and servers start more slowly.
+
+      # Some refusals are normal. The floor of one change a second keeps an idle server quiet.
+      - alert: HeadcountCommitsContended
+        expr: >-
+          sum without (outcome) (rate(headcount_catalog_changes_total{outcome="refused"}[5m]))
+          / clamp_min(sum without (outcome) (rate(headcount_catalog_changes_total[5m])), 1) > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 90% of the changes of {{ $labels.instance }} are refused and redone."
+          advice: Look for a producer or a merge that runs twice, and at the latency to PostgreSQL.

@@ -1,4 +1,5 @@
 # In each test, server a is healthy or just short of the threshold, and server b must fire.
+# Where an alert is about a whole cluster, a and b are jobs of two servers each.
 # Series have one sample a minute.
 rule_files: [alerts.yaml]
 tests:
@@ -146,35 +147,43 @@ tests:
   - name: HeadcountCompactionBehind
     interval: 1m
     input_series:
-      - {series: 'headcount_compaction_debt_bytes{instance="a"}', values: 500x30 390x35}
-      - {series: 'headcount_memory_limit_bytes{instance="a"}', values: 100x65}
-      - {series: 'headcount_compaction_debt_bytes{instance="b"}', values: 410x65}
-      - {series: 'headcount_memory_limit_bytes{instance="b"}', values: 100x65}
+      - {series: 'headcount_compaction_debt_bytes{job="a",instance="1"}', values: 500x30 390x35}
+      - {series: 'headcount_memory_limit_bytes{job="a",instance="1"}', values: 100x65}
+      - {series: 'headcount_compaction_debt_bytes{job="a",instance="2"}', values: 500x30 390x35}
+      - {series: 'headcount_memory_limit_bytes{job="a",instance="2"}', values: 100x65}
+      - {series: 'headcount_compaction_debt_bytes{job="b",instance="1"}', values: 410x65}
+      - {series: 'headcount_memory_limit_bytes{job="b",instance="1"}', values: 100x65}
+      - {series: 'headcount_compaction_debt_bytes{job="b",instance="2"}', values: 410x65}
+      - {series: 'headcount_memory_limit_bytes{job="b",instance="2"}', values: 100x65}
     alert_rule_test:
       - {alertname: HeadcountCompactionBehind, eval_time: 59m, exp_alerts: []}
       - alertname: HeadcountCompactionBehind
         eval_time: 62m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: b}
+          - exp_labels: {severity: warning, job: b}
             exp_annotations:
-              summary: Compaction on b is far behind.
+              summary: Compaction is far behind.
               advice: Run `headcount compact` on the counters with the most segments.
 
   - name: HeadcountManySegments
     interval: 1m
     input_series:
-      - {series: 'headcount_segments{instance="a"}', values: 29000x65}
-      - {series: 'headcount_counters{instance="a"}', values: 3x65}
-      - {series: 'headcount_segments{instance="b"}', values: 21000x65}
-      - {series: 'headcount_counters{instance="b"}', values: 2x65}
+      - {series: 'headcount_segments{job="a",instance="1"}', values: 29000x65}
+      - {series: 'headcount_counters{job="a",instance="1"}', values: 3x65}
+      - {series: 'headcount_segments{job="a",instance="2"}', values: 29000x65}
+      - {series: 'headcount_counters{job="a",instance="2"}', values: 3x65}
+      - {series: 'headcount_segments{job="b",instance="1"}', values: 21000x65}
+      - {series: 'headcount_counters{job="b",instance="1"}', values: 2x65}
+      - {series: 'headcount_segments{job="b",instance="2"}', values: 21000x65}
+      - {series: 'headcount_counters{job="b",instance="2"}', values: 2x65}
     alert_rule_test:
       - {alertname: HeadcountManySegments, eval_time: 59m, exp_alerts: []}
       - alertname: HeadcountManySegments
         eval_time: 62m
         exp_alerts:
-          - exp_labels: {severity: warning, instance: b}
+          - exp_labels: {severity: warning, job: b}
             exp_annotations:
-              summary: Counters on b average over 10,000 segments.
+              summary: Counters average over 10,000 segments.
               advice: Run `headcount compact` on those with the most, or keep fewer days.
 
   - name: HeadcountCacheMissing
@@ -263,7 +272,7 @@ tests:
           - exp_labels: {severity: warning, instance: b, method: Count}
             exp_annotations:
               summary: Over 5% of Count calls fail on b.
-              advice: Run `headcount status` to look for a failing disk, then read the log.
+              advice: Look for a failing disk or a cluster's problem, then read the log.
 
   - name: HeadcountIngestSlow
     interval: 1m
@@ -284,7 +293,7 @@ tests:
           - exp_labels: {severity: warning, instance: b, stage: commit}
             exp_annotations:
               summary: The commit stage averages over a second on b.
-              advice: For commit, use a faster disk. For the other stages, look for heavy queries.
+              advice: For commit, check the disk, or PostgreSQL and the store. Else look for heavy queries.
 
   - name: HeadcountErrorAboveTheory
     interval: 1m
@@ -321,3 +330,137 @@ tests:
             exp_annotations:
               summary: The published query users fails on b.
               advice: Alerts that use it are blind. Run it with `headcount count` to see the error.
+
+  - name: HeadcountCatalogUnreachable
+    interval: 1m
+    input_series:
+      - series: 'headcount_cluster_problem{instance="a",cause="catalog_unreachable"}'
+        values: 0 1x1 0x3
+      - {series: 'headcount_cluster_problem{instance="a",cause="missing_file"}', values: 1x5}
+      - series: 'headcount_cluster_problem{instance="b",cause="catalog_unreachable"}'
+        values: 0 1x4
+    alert_rule_test:
+      - {alertname: HeadcountCatalogUnreachable, eval_time: 2m, exp_alerts: []}
+      - alertname: HeadcountCatalogUnreachable
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b, cause: catalog_unreachable}
+            exp_annotations:
+              summary: b cannot reach PostgreSQL.
+              advice: Its /readyz gives the reason. Calls resume without a restart.
+
+  - name: HeadcountStorageUnreachable
+    interval: 1m
+    input_series:
+      - series: 'headcount_cluster_problem{instance="a",cause="storage_unreachable"}'
+        values: 0 1x1 0x3
+      - {series: 'headcount_cluster_problem{instance="a",cause="missing_file"}', values: 1x5}
+      - series: 'headcount_cluster_problem{instance="b",cause="storage_unreachable"}'
+        values: 0 1x4
+    alert_rule_test:
+      - {alertname: HeadcountStorageUnreachable, eval_time: 2m, exp_alerts: []}
+      - alertname: HeadcountStorageUnreachable
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b, cause: storage_unreachable}
+            exp_annotations:
+              summary: b cannot reach the object store.
+              advice: Its /readyz gives the reason. Check the store and the credentials.
+
+  - name: HeadcountWrongCatalog
+    interval: 1m
+    input_series:
+      - {series: 'headcount_cluster_problem{instance="a",cause="wrong_catalog"}', values: 0x5}
+      - {series: 'headcount_cluster_problem{instance="a",cause="missing_file"}', values: 1x5}
+      - {series: 'headcount_cluster_problem{instance="b",cause="wrong_catalog"}', values: 0 1x4}
+    alert_rule_test:
+      - {alertname: HeadcountWrongCatalog, eval_time: 0m, exp_alerts: []}
+      - alertname: HeadcountWrongCatalog
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b, cause: wrong_catalog}
+            exp_annotations:
+              summary: b refuses every call, since it cannot trust its catalog.
+              advice: Read its log for another id, lost commits or a later format. Mend that, then restart it.
+
+  - name: HeadcountWrongStorage
+    interval: 1m
+    input_series:
+      - {series: 'headcount_cluster_problem{instance="a",cause="wrong_storage"}', values: 0x5}
+      - {series: 'headcount_cluster_problem{instance="a",cause="missing_file"}', values: 1x5}
+      - {series: 'headcount_cluster_problem{instance="b",cause="wrong_storage"}', values: 0 1x4}
+    alert_rule_test:
+      - {alertname: HeadcountWrongStorage, eval_time: 0m, exp_alerts: []}
+      - alertname: HeadcountWrongStorage
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b, cause: wrong_storage}
+            exp_annotations:
+              summary: b refuses every call, since store and catalog disagree.
+              advice: Delete nothing. Look for a wrong bucket or prefix, or a catalog that was restored.
+
+  - name: HeadcountMissingFile
+    interval: 1m
+    input_series:
+      - series: 'headcount_cluster_problem{job="a",instance="1",cause="missing_file"}'
+        values: 0x5
+      - series: 'headcount_cluster_problem{job="a",instance="2",cause="wrong_storage"}'
+        values: 1x5
+      - series: 'headcount_cluster_problem{job="b",instance="1",cause="missing_file"}'
+        values: 0 1x4
+      - series: 'headcount_cluster_problem{job="b",instance="2",cause="missing_file"}'
+        values: 0x5
+    alert_rule_test:
+      - {alertname: HeadcountMissingFile, eval_time: 0m, exp_alerts: []}
+      - alertname: HeadcountMissingFile
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: b, cause: missing_file}
+            exp_annotations:
+              summary: A live segment's file is gone from the object store.
+              advice: The log names it. Put it back, and look for a lifecycle rule that deletes objects.
+
+  - name: HeadcountCheckpointBehind
+    interval: 1m
+    input_series:
+      - series: 'headcount_catalog_commits_since_checkpoint{job="a",instance="1"}'
+        values: 39000x20
+      - series: 'headcount_catalog_commits_since_checkpoint{job="a",instance="2"}'
+        values: 39000x20
+      - series: 'headcount_catalog_commits_since_checkpoint{job="b",instance="1"}'
+        values: 41000+100x20
+      - series: 'headcount_catalog_commits_since_checkpoint{job="b",instance="2"}'
+        values: 41000+100x20
+    alert_rule_test:
+      - {alertname: HeadcountCheckpointBehind, eval_time: 14m, exp_alerts: []}
+      - alertname: HeadcountCheckpointBehind
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: b}
+            exp_annotations:
+              summary: The catalog has gone over 40,000 commits without a checkpoint.
+              advice: Read the servers' logs. The catalog grows meanwhile, and servers start more slowly.
+
+  - name: HeadcountCommitsContended
+    interval: 1m
+    input_series:
+      - series: 'headcount_catalog_changes_total{instance="a",outcome="applied"}'
+        values: 0+110x20
+      - series: 'headcount_catalog_changes_total{instance="a",outcome="refused"}'
+        values: 0+890x20
+      - {series: 'headcount_catalog_changes_total{instance="b",outcome="applied"}', values: 0+90x20}
+      - series: 'headcount_catalog_changes_total{instance="b",outcome="refused"}'
+        values: 0+910x20
+      - series: 'headcount_catalog_changes_total{instance="idle",outcome="applied"}'
+        values: 0+0x20
+      - series: 'headcount_catalog_changes_total{instance="idle",outcome="refused"}'
+        values: 0+6x20
+    alert_rule_test:
+      - {alertname: HeadcountCommitsContended, eval_time: 14m, exp_alerts: []}
+      - alertname: HeadcountCommitsContended
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: Over 90% of the changes of b are refused and redone.
+              advice: Look for a producer or a merge that runs twice, and at the latency to PostgreSQL.
