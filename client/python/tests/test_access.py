@@ -1,5 +1,7 @@
 """TLS and tokens."""
 
+import socket
+
 import grpc
 import pytest
 import trustme
@@ -72,11 +74,13 @@ def test_a_token_in_plaintext_on_loopback(files, tmp_path):
 def test_no_token_in_plaintext_elsewhere(host, monkeypatch):
     opened = []
     monkeypatch.setattr(grpc, "insecure_channel", lambda address, _: opened.append(address))
-    with pytest.raises(headcount.InvalidArgumentError, match="plaintext"):
-        headcount.Client(f"{host}:7411", token=ADMIN)
-    assert opened == []
-    headcount.Client(f"{host}:7411", token=ADMIN, insecure=True)
-    assert opened == [f"{host}:7411"]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda name, *_, **__: opened.append(name))
+    for server in f"{host}:7411", f"127.0.0.1:7411,{host}:7411":
+        with pytest.raises(headcount.InvalidArgumentError, match=f"to {host}:7411 in plaintext"):
+            headcount.Client(server, token=ADMIN)
+        headcount.Client(server, token=ADMIN, insecure=True).close()
+    headcount.Client("127.0.0.1:7411,localhost:7411", token=ADMIN).close()
+    assert opened == []  # Nothing is looked up or opened before the first call.
 
 
 def test_incomplete_credentials(settings):

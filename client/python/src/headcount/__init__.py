@@ -9,6 +9,7 @@ with headcount.Client() as client:
 
 from headcount._client import Client
 from headcount._errors import (
+    AbortedError,
     AlreadyExistsError,
     DataError,
     DeadlineExceededError,
@@ -39,6 +40,7 @@ from headcount._results import (
 from headcount._selection import Selection
 
 __all__ = [
+    "AbortedError",
     "AlreadyExistsError",
     "Bin",
     "Change",

@@ -25,7 +25,7 @@ from headcount.v1 import headcount_pb2 as pb
 
 
 class Client(CounterCalls, QueryCalls):
-    """A connection to a Headcount server. Threads may share it; processes may not."""
+    """A connection to a Headcount server or cluster. Threads may share it; processes may not."""
 
     def __init__(
         self,
@@ -43,15 +43,16 @@ class Client(CounterCalls, QueryCalls):
         """Connects at the first call.
 
         Args:
-            server: HOST:PORT. This and the next four default to HEADCOUNT_SERVER, HEADCOUNT_TOKEN,
-                HEADCOUNT_TLS_CA, HEADCOUNT_TLS_CERT and HEADCOUNT_TLS_KEY.
+            server: HOST:PORT. For a cluster, several with commas between them, or a name that has
+                an address for each server. This and the next four default to HEADCOUNT_SERVER,
+                HEADCOUNT_TOKEN, HEADCOUNT_TLS_CA, HEADCOUNT_TLS_CERT and HEADCOUNT_TLS_KEY.
             token: A bearer token.
             tls_ca: A PEM file of the authorities to trust. Turns TLS on.
             tls_cert: A PEM file of the client's certificate. Turns TLS on.
             tls_key: A PEM file of its key.
             tls: Use TLS even without those files, trusting the usual public authorities.
             insecure: Allow the token to travel in plaintext beyond loopback.
-            retry: How many seconds a call keeps trying while the server is unavailable.
+            retry: How many seconds a call keeps trying while no server is available.
             timeout: The deadline in seconds of each attempt at a call, other than ingest.
         """
         env = os.environ.get

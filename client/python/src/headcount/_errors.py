@@ -53,6 +53,12 @@ class ResourceExhaustedError(Error):
     code = grpc.StatusCode.RESOURCE_EXHAUSTED
 
 
+class AbortedError(Error):
+    """Other changes kept getting in the way, as of a merge on a cluster. Nothing has changed."""
+
+    code = grpc.StatusCode.ABORTED
+
+
 class UnauthenticatedError(Error):
     """The server wants a token and got none that it knows."""
 
@@ -66,7 +72,7 @@ class PermissionDeniedError(Error):
 
 
 class UnavailableError(Error):
-    """The server could not be reached, or could not do the work, for the whole retry period."""
+    """No server could be reached, or none could do the work, for the whole retry period."""
 
     code = grpc.StatusCode.UNAVAILABLE
 

@@ -157,13 +157,17 @@ class Status:
     uptime: timedelta
     durable: bool
     problem: str | None
-    """Why writes are refused."""
+    """Why writes, or in a cluster any calls, are refused."""
     counters: int
     memory_used: int
     memory_limit: int
     disk_bytes: int
     store: str
-    """The id of the data directory."""
+    """The id of the data directory, or of the cluster."""
+    cluster: bool
+    """If so, `counters` and `disk_bytes` are of the whole cluster."""
+    commit: int
+    """In a cluster, the number of the last commit that this server has seen."""
 
     @classmethod
     def _from_message(cls, status: pb.ServerStatus) -> Self:
@@ -180,4 +184,6 @@ class Status:
             memory_limit=status.memory_limit,
             disk_bytes=status.disk_bytes,
             store=status.store,
+            cluster=status.cluster,
+            commit=status.commit,
         )

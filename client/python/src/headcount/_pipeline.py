@@ -1,67 +1,28 @@
-"""Keeps a window of batches in flight on an Ingest stream until each is acknowledged.
+"""Keeps a window of batches in flight on Ingest streams until each is acknowledged.
 
-A batch is `sent` until its Ack comes. If the Ack says to retry, or the stream breaks, the batch is
-`held`. Nothing new is admitted while any batch is held, and the held ones go again together, after
-one pause. The positions in each batch make sending it twice harmless.
+If its Ack says to retry, or its stream breaks, a batch is `held`. Nothing new is admitted while any
+batch is held, and the held ones go again together: at once if there is another server, and
+otherwise after one pause. The positions in each batch make sending it twice harmless.
 """
 
-import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import count
-from queue import Empty, SimpleQueue
 
 import grpc
 
 from headcount import _wire
-from headcount._connection import Backoff, Connection
-from headcount._errors import DeadlineExceededError, Error, UnavailableError, bad_row, from_status
+from headcount._connection import Connection
+from headcount._errors import Error, UnavailableError, bad_row, from_status
 from headcount._ledger import Ledger
 from headcount._model import IngestReport
 from headcount._positions import RangeSet, Span
+from headcount._streams import Batch, Streams
 from headcount.v1 import headcount_pb2 as pb
 
 _BATCH_BYTES = 1 << 20
-_WINDOW = 16
 # A server that is connected but silent gets this long, or the retry period if that is longer.
 _MIN_ACK_SECONDS = 60
 _ABORTED = grpc.StatusCode.ABORTED.value[0]
-
-
-@dataclass(frozen=True)
-class _Batch:
-    id: int
-    span: Span
-    buffers: _wire.Buffers
-
-
-class _Stream:
-    """One Ingest call. `replies` gets its Acks, and at last the Error that ended it."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.replies: SimpleQueue[pb.Ack | Error] = SimpleQueue()
-        self._requests: SimpleQueue[_wire.Buffers | None] = SimpleQueue()
-        # Joined on gRPC's thread as it sends, so that it finds the bytes still in the cache.
-        messages = map(b"".join, iter(self._requests.get, None))
-        self._call = connection.stream("Ingest", messages, pb.Ack)
-        threading.Thread(target=self._read, name="headcount-acks", daemon=True).start()
-
-    def send(self, batch: _Batch) -> None:
-        self._requests.put(batch.buffers)
-
-    def close(self) -> None:
-        self._call.cancel()
-        self._requests.put(None)
-
-    def _read(self) -> None:
-        error: Error = UnavailableError("the server ended the stream")
-        try:
-            for ack in self._call:
-                self.replies.put(ack)
-        except grpc.RpcError as failure:
-            error = from_status(failure.code(), failure.details())
-        finally:
-            self.replies.put(error)
 
 
 class Pipeline:
@@ -79,11 +40,10 @@ class Pipeline:
         self._connection = connection
         self._template = template.SerializeToString()
         self._applied = applied
-        self._backoff = Backoff(connection.retry)
+        self._failover = connection.failover()
         self._ids = count()
-        self._stream: _Stream | None = None
-        self._sent: dict[int, _Batch] = {}
-        self._held: list[_Batch] = []
+        self._streams = Streams(connection, self._failover)
+        self._held: list[Batch] = []
         self._setback = Error()
         self._refusals: dict[int, Error] = {}
 
@@ -99,7 +59,7 @@ class Pipeline:
 
     def flush(self, *, is_whole: bool = False) -> None:
         """Waits for every ack, and has the server compare the rows that it had before."""
-        while self._sent or self._held or self._refusals:
+        while self._streams.in_flight or self._held or self._refusals:
             self._advance()
         if not self._ledger:
             return
@@ -108,14 +68,13 @@ class Pipeline:
             self._ledger.check(self._connection, self.report, is_whole=is_whole)
 
     def close(self) -> None:
-        if self._stream:
-            self._stream.close()
-            self._stream = None
+        self._streams.close()
 
     def _is_busy(self) -> bool:
-        return bool(self._held or self._refusals or len(self._sent) >= _WINDOW or self._has_reply())
+        streams = self._streams
+        return bool(self._held or self._refusals or streams.is_full() or streams.has_reply())
 
-    def _batches(self, span: Span, is_applied: bool) -> Iterator[_Batch]:
+    def _batches(self, span: Span, is_applied: bool) -> Iterator[Batch]:
         """Rows that are applied already are sent only for their checksums, if at all."""
         if is_applied and not self._has_checksums:
             self._count(span, pb.Ack(repeat=True))
@@ -124,7 +83,7 @@ class Pipeline:
         for piece in span.split(max(1, rows_each)):
             yield from self._encode(piece, is_applied)
 
-    def _encode(self, span: Span, is_applied: bool) -> Iterator[_Batch]:
+    def _encode(self, span: Span, is_applied: bool) -> Iterator[Batch]:
         columns = _wire.encode(span.rows)
         if _wire.size(columns) > 2 * _BATCH_BYTES and len(span.rows) > 1:
             # Its strings are far longer than the average.
@@ -134,45 +93,36 @@ class Pipeline:
         head = pb.Batch(id=next(self._ids), positions=pb.Range(first=span.first, end=span.end))
         if is_applied:
             head.checksums = pb.CHECKSUMS_ONLY
-        yield _Batch(head.id, span, [self._template, head.SerializeToString(), *columns])
+        yield Batch(head.id, span, [self._template, head.SerializeToString(), *columns])
 
-    def _transmit(self, batch: _Batch) -> None:
-        self._stream = self._stream or _Stream(self._connection)
-        self._sent[batch.id] = batch
-        self._stream.send(batch)
-
-    def _has_reply(self) -> bool:
-        return self._stream is not None and not self._stream.replies.empty()
+    def _transmit(self, batch: Batch) -> None:
+        if not self._held:
+            try:
+                self._streams.send(batch)
+                return
+            except UnavailableError as error:
+                self._setback = error
+        self._held.append(batch)
 
     def _advance(self) -> None:
-        if self._stream and (self._sent or self._has_reply()):
-            self._receive(self._stream)
+        if self._streams.in_flight or self._streams.has_reply():
+            self._receive()
         elif self._refusals:
             # Raised only now that nothing is in flight, so that the report is complete.
             raise self._refusals[min(self._refusals)]
         else:
-            self._backoff.pause_or_raise(self._setback)
+            self._failover.recover_or_raise(self._setback)
             held, self._held = self._held, []
             for batch in held:
                 self._transmit(batch)
 
-    def _receive(self, stream: _Stream) -> None:
-        patience = max(self._connection.retry, _MIN_ACK_SECONDS)
-        try:
-            reply = stream.replies.get(timeout=min(patience, threading.TIMEOUT_MAX))
-        except Empty:
-            raise DeadlineExceededError(f"no batch was acknowledged in {patience:g} s") from None
+    def _receive(self) -> None:
+        reply, batches = self._streams.receive(max(self._connection.retry, _MIN_ACK_SECONDS))
         if isinstance(reply, pb.Ack):
-            if not (batch := self._sent.pop(reply.id, None)):
-                raise from_status(reply.code, reply.message or "an Ack came for no batch")
-            self._settle(batch, reply)
-            return
-        self.close()
-        if not isinstance(reply, UnavailableError):
-            raise reply
-        self._setback = reply
-        self._held += self._sent.values()
-        self._sent.clear()
+            self._settle(batches[0], reply)
+        elif batches:
+            self._setback = reply
+            self._held += batches
 
     def _count(self, span: Span, ack: pb.Ack) -> None:
         skipped = ack.skipped_expired + ack.skipped_future
@@ -186,10 +136,12 @@ class Pipeline:
         if self._ledger:
             self._ledger.note(span.first, span.end, ack)
 
-    def _settle(self, batch: _Batch, ack: pb.Ack) -> None:
+    def _settle(self, batch: Batch, ack: pb.Ack) -> None:
         span = batch.span
         if ack.code == 0:
-            self._backoff.reset()
+            self._failover.note_progress()
+            if not self._held:
+                self._failover.forgive()
             self._applied.add(span.first, span.end)
             self._count(span, ack)
         elif ack.code == _ABORTED and ack.applied:

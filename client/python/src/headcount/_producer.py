@@ -6,8 +6,9 @@ from contextlib import closing
 from typing import Any, Unpack
 
 from headcount import _rows
-from headcount._connection import Connection, log
+from headcount._connection import Connection
 from headcount._errors import Error, FailedPreconditionError, SkippedRowsWarning
+from headcount._failover import log
 from headcount._ledger import Ledger
 from headcount._model import Counter, IngestReport
 from headcount._pipeline import Pipeline
