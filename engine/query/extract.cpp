@@ -126,8 +126,19 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
     grouped.ForEachRange(scratch, by_folding);
     return status;
   }
-  for (const KeyRange& range : SortedCells::Ranges(scratch, all, grouped.layout())) {
-    if (status.ok() && !by_sorting(range)) grouped.ForEachRange(scratch, by_folding, range);
+  // A range that cannot be sorted meets many blocks, which its neighbours are likely to meet too.
+  // So with each such range in a row, twice as many are folded together.
+  const std::vector<KeyRange> ranges = SortedCells::Ranges(scratch, all, grouped.layout());
+  for (size_t next = 0, joined = 1; status.ok() && next < ranges.size();) {
+    if (by_sorting(ranges[next])) {
+      ++next;
+      joined = 1;
+      continue;
+    }
+    const size_t end = std::min(next + joined, ranges.size());
+    grouped.ForEachRange(scratch, by_folding, {ranges[next].least, ranges[end - 1].end});
+    next = end;
+    joined *= 2;
   }
   return status;
 }

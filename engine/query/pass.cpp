@@ -29,6 +29,7 @@ struct Pass::Lot {
   std::vector<Item> items;
   std::vector<Read> reads;
   Array<char> host;  // Unless the buffers themselves can be read into.
+  ReadAhead ahead;
   std::future<void> reading;
 };
 
@@ -91,11 +92,14 @@ std::shared_ptr<Pass::Lot> Pass::Start(std::vector<Item> items) const {
       const size_t bytes = item.entry->bytes[part];
       lot->reads.push_back({&item, part, scratch_.NewBuffer(bytes), total, {}});
       total += (bytes + 63) / 64 * 64;
+      const Segment& segment = *item.entry->segment;
+      lot->ahead.Add(segment.place, segment.ExtentOf(item.entry->block, part));
     }
   }
   if (lot->items.empty()) return lot;
   lot->items.front().entry->source->table->cache().CountLooks(hits, lot->reads.size());
   if (lot->reads.empty()) return lot;
+  lot->ahead.Start();
   lot->host.resize(Device::kSharesHostMemory ? 0 : total);
   // Every core reads and checks.
   const auto read_all = [&own = *lot] {
@@ -115,6 +119,7 @@ std::vector<Wave> Pass::Finish(Scratch& scratch, const std::shared_ptr<Lot>& lot
   scratch.Hold(lot);
   if (lot->reads.empty()) return MakeWaves(scratch, lot->items);
   lot->reading.get();
+  lot->ahead = {};
   for (const Lot::Read& read : lot->reads) {
     OrThrow(read.status);
     if (Device::kSharesHostMemory) continue;

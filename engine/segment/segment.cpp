@@ -69,6 +69,24 @@ uint64_t EndOf(const std::vector<BlockEntry>& blocks) {
 
 }  // namespace
 
+void ReadAhead::Add(const SegmentPlace& place, Extent extent) {
+  wanted_.push_back({place.file.get(), {place.offset + extent.offset, extent.bytes}});
+}
+
+void ReadAhead::Start() {
+  std::ranges::sort(wanted_, {},
+                    [](const auto& one) { return std::pair(one.first, one.second.offset); });
+  std::vector<Extent> extents;
+  for (size_t i = 0; i < wanted_.size(); ++i) {
+    const auto& [file, extent] = wanted_[i];
+    extents.push_back(extent);
+    if (i + 1 < wanted_.size() && wanted_[i + 1].first == file) continue;
+    if (auto held = file->Fetch(extents)) held_.push_back(std::move(held));
+    extents.clear();
+  }
+  wanted_.clear();
+}
+
 bool Segment::AwaitsRollUp(const Windows& windows) const {
   const int64_t first = box.first_window;
   const int64_t last = box.last_window;
@@ -87,7 +105,22 @@ void Segment::Add(BlockEntry block) {
   blocks.push_back(std::move(block));
 }
 
+Extent Segment::IndexExtent() const { return {EndOf(blocks), place.bytes - EndOf(blocks)}; }
+
+Extent Segment::ExtentOf(size_t block, BlockPart part) const {
+  const BlockEntry& entry = blocks[block];
+  return {entry.offset + (part == kPayload ? entry.bytes[kColumns] : 0), entry.bytes[part]};
+}
+
 Array<char> Segment::Seal(const Schema& schema) {
+  Array<char> index = Index(schema);
+  place.checksum = Column::Load<uint64_t>(index.data() + index.size() - 8, 0);
+  place.bytes = EndOf(blocks) + index.size();
+  return index;
+}
+
+Array<char> Segment::Index(const Schema& latest) const {
+  const Schema schema = latest.Earlier(box.least.size());
   Array<char> out = IndexHeader(schema);
   for (const BlockEntry& block : blocks) {
     Put(out, block.cells);
@@ -101,10 +134,9 @@ Array<char> Segment::Seal(const Schema& schema) {
       PutLabel(out, schema.dimensions[d].type, block.box.most[d]);
     }
   }
-  place.checksum = Checksum({out.data(), out.size()});
+  const uint64_t checksum = Checksum({out.data(), out.size()});
   Put(out, uint64_t{out.size()});
-  Put(out, place.checksum);
-  place.bytes = EndOf(blocks) + out.size();
+  Put(out, checksum);
   return out;
 }
 
@@ -135,7 +167,7 @@ absl::Status Segment::ReadIndex(const Schema& schema) {
 
 absl::Status Segment::ReadPart(const Schema& schema, size_t block, BlockPart part, char* to) const {
   const BlockEntry& entry = blocks[block];
-  const uint64_t offset = entry.offset + (part == kPayload ? entry.bytes[kColumns] : 0);
+  const uint64_t offset = ExtentOf(block, part).offset;
   HEADCOUNT_TRY(place.file->Read(place.offset + offset, {to, entry.bytes[part]}));
   const std::string_view bytes(to, entry.bytes[part]);
   if (Checksum(bytes) != entry.checksums[part]) {

@@ -8,6 +8,11 @@
 
 namespace headcount {
 
+struct Extent {
+  uint64_t offset = 0;
+  uint64_t bytes = 0;
+};
+
 // A file of one or more segments. Any thread may read it.
 class SegmentFile {
  public:
@@ -16,6 +21,9 @@ class SegmentFile {
   virtual std::string name() const = 0;
   // Fails unless all the bytes are there.
   virtual absl::Status Read(uint64_t offset, std::span<char> bytes) const = 0;
+  // A file that is slow to answer starts fetching these, which ascend. It keeps them for Read while
+  // the result is held.
+  virtual std::shared_ptr<void> Fetch(std::span<const Extent> /*extents*/) const { return nullptr; }
 };
 
 struct SegmentPlace {
@@ -25,6 +33,18 @@ struct SegmentPlace {
   uint64_t checksum = 0;  // Of the index, which has those of the blocks.
   // How many of the table's windows it spanned when it was written. 0 if none of them was wide.
   uint64_t windows = 0;
+};
+
+// Bytes that are about to be read, so that far files can be asked for all of them at once.
+class ReadAhead {
+ public:
+  // The extent is within the segment.
+  void Add(const SegmentPlace& place, Extent extent);
+  void Start();
+
+ private:
+  std::vector<std::pair<const SegmentFile*, Extent>> wanted_;
+  std::vector<std::shared_ptr<void>> held_;
 };
 
 // Where new segments go. One thread calls it at a time.
@@ -49,6 +69,10 @@ struct Segment {
   void Add(BlockEntry block);
   // The bytes that follow the blocks. Sets the length and checksum of `place`.
   Array<char> Seal(const Schema& schema);
+  // The same bytes again. The schema may have gained dimensions since.
+  Array<char> Index(const Schema& schema) const;
+  Extent IndexExtent() const;
+  Extent ExtentOf(size_t block, BlockPart part) const;
   // Takes the blocks from the index at `place`, which may be of an earlier schema. DATA_LOSS names
   // the file.
   absl::Status ReadIndex(const Schema& schema);
