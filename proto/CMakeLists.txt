@@ -9,7 +9,7 @@ function(headcount_generate sources name)
   add_custom_command(OUTPUT ${outputs}
     COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. ${plugin}
             ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto
-    DEPENDS ${name}.proto headcount/v1/headcount.proto)
+    DEPENDS ${name}.proto headcount/v1/headcount.proto headcount/internal/store.proto)
   set_source_files_properties(${outputs} PROPERTIES COMPILE_OPTIONS "-w;-O1")
   set(${sources} ${${sources}} ${outputs} PARENT_SCOPE)
 endfunction()
@@ -23,6 +23,7 @@ target_link_libraries(headcount_proto PRIVATE
   absl::log_globals absl::log_initialize absl::log_sink_registry)
 
 headcount_generate(internal headcount/internal/store)
+headcount_generate(internal headcount/internal/cluster)
 headcount_generate(internal grpc/health/v1/health)
 headcount_library(internal_proto ${internal})
 target_link_libraries(headcount_internal_proto PUBLIC headcount_proto)

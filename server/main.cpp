@@ -3,12 +3,14 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "common/flags.h"
 #include "common/status.h"
 #include "proto/transport.h"
+#include "server/cluster/commit_store.h"
 #include "server/monitoring/logging.h"
 #include "server/rpc/connections.h"
 #include "server/server.h"
@@ -23,14 +25,24 @@ Examples:
   headcountd                              on loopback, with its data in ./headcount-data
   headcountd --in-memory --backend cpu    for a test
   headcountd --listen 0.0.0.0:7411 --tls-cert tls.crt --tls-key tls.key --tokens tokens
+  headcountd --catalog postgresql://headcount@db/headcount --storage s3://bucket/counts
   headcountd --adopt old-0 old-1 old-2 --data-dir data    makes one store of a 0.1.0 replica set)";
 
 void AddFlags(CLI::App& app, Options& to) {
   app.add_option("--listen", to.listen, "HOST:PORT for gRPC")->capture_default_str();
   app.add_option("--metrics-listen", to.metrics_listen, "HOST:PORT for metrics and probes, or off")
       ->capture_default_str();
-  app.add_option("--data-dir", to.data_dir, "Where the store is kept")->capture_default_str();
-  app.add_flag("--in-memory", to.in_memory, "Keep nothing on disk")->excludes("--data-dir");
+  app.add_option("--data-dir", to.data_dir, "Where the store is kept; in a cluster, a cache")
+      ->capture_default_str();
+  app.add_option("--catalog", to.catalog, "Join the cluster that is in this PostgreSQL database")
+      ->option_text("URL");
+  app.add_option("--storage", to.storage, "Where the cluster keeps segments")
+      ->option_text("s3://BUCKET/PREFIX|DIR");
+  app.add_option("--cache-limit", to.cache_limit, "Of that cache. Default: half of the free room")
+      ->transform(CLI::AsSizeValue(true))
+      ->option_text("SIZE");
+  app.add_flag("--in-memory", to.in_memory, "Keep nothing on disk")
+      ->excludes("--data-dir", "--catalog", "--storage");
   app.add_option("--backend", to.engine.backend, "auto takes the GPU if there is one")
       ->transform(CLI::CheckedTransformer(std::map<std::string, Backend>{
           {"auto", Backend::kAuto}, {"cuda", Backend::kCuda}, {"cpu", Backend::kCpu}}))
@@ -80,6 +92,26 @@ void ReadEnvironment(CLI::App& app) {
   }
 }
 
+// Either may have come from the environment, which CLI11's own `needs` does not see.
+void CheckCluster(const CLI::App& app, Options& options) {
+  if (options.catalog.empty() != options.storage.empty()) {
+    throw CLI::ValidationError("a cluster needs both --catalog and --storage");
+  }
+  if (options.cache_limit && options.catalog.empty()) {
+    throw CLI::ValidationError("--cache-limit", "only a cluster's servers keep a cache on disk");
+  }
+  if (!options.catalog.empty() && app.count("--data-dir") == 0) options.data_dir.clear();
+}
+
+// The OpenSSL that comes with the program would look where it was built.
+void TrustTheSystemsAuthorities() {
+  for (const char* file :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}) {
+    if (std::error_code error; std::filesystem::exists(file, error))
+      setenv("SSL_CERT_FILE", file, 0);
+  }
+}
+
 int Main(int argc, char** argv) {
   Options options;
   std::string log_format = "text";
@@ -89,7 +121,8 @@ int Main(int argc, char** argv) {
   AddFlags(app, options);
   std::vector<std::string> adopted;
   bool allow_missing = false;
-  app.add_option("--adopt", adopted, "Add these stopped stores' counters to --data-dir, and exit")
+  app.add_option("--adopt", adopted,
+                 "Add these stopped stores to --data-dir or a cluster, and exit")
       ->option_text("DIR...")
       ->excludes("--in-memory");
   app.add_flag("--allow-missing", allow_missing, "Give up the replicas that --adopt does not name")
@@ -103,7 +136,13 @@ int Main(int argc, char** argv) {
   try {
     RefuseEmptyAssignments(std::span(argv, argc));
     app.parse(argc, argv);
+    if (HasPassword(options.catalog)) {
+      throw CLI::ValidationError("--catalog",
+                                 "every user of this machine can read a command line; give the "
+                                 "password in PGPASSFILE, PGPASSWORD or HEADCOUNTD_CATALOG");
+    }
     ReadEnvironment(app);
+    CheckCluster(app, options);
   } catch (const CLI::ParseError& error) {
     return app.exit(error);
   }
@@ -111,6 +150,8 @@ int Main(int argc, char** argv) {
   SetUpLogging(log_format, log_level);
   TuneAllocator();
   RaiseDescriptorLimit();
+  TrustTheSystemsAuthorities();
+  std::signal(SIGPIPE, SIG_IGN);
   if (!adopted.empty()) {
     const absl::Status status = AdoptStores(options, adopted, allow_missing);
     if (!status.ok()) spdlog::error("{}", Message(status));
@@ -122,8 +163,8 @@ int Main(int argc, char** argv) {
   sigaddset(&stops, SIGINT);
   sigaddset(&stops, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &stops, nullptr);
-  std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file size is then a failing disk like any other.
+  options.gives_up = [&stops, now = timespec{}] { return sigtimedwait(&stops, nullptr, &now) > 0; };
 
   absl::StatusOr<std::unique_ptr<Server>> server = Server::Start(options);
   if (!server.ok()) {

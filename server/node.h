@@ -22,6 +22,10 @@ struct Node {
   const SteadyClock::time_point started = SteadyClock::now();
 
   v1::ServerStatus Status();
+  // Why some calls are refused, if they are.
+  absl::Status problem() const;
+  // A call's outcome, as its caller should hear it.
+  absl::Status Explain(absl::Status status);
 };
 
 std::string_view Name(Backend backend);

@@ -6,14 +6,13 @@
 #include <spdlog/spdlog.h>
 
 #include "common/host.h"
-#include "common/id.h"
 #include "grpc/health/v1/health.pb.h"
 #include "server/catalog/adoption.h"
 #include "server/catalog/expiry.h"
-#include "server/catalog/snapshots.h"
 #include "server/monitoring/monitor.h"
 #include "server/rpc/connections.h"
 #include "server/rpc/services.h"
+#include "server/store.h"
 
 namespace headcount::server {
 namespace {
@@ -23,10 +22,6 @@ using namespace std::chrono_literals;
 constexpr uint64_t kLeastMemoryLimit = uint64_t{32} << 20;
 // For the last acknowledgements to leave.
 constexpr auto kGrace = 500ms;
-
-absl::Status About(std::string_view subject, const absl::Status& status) {
-  return status.ok() ? status : Error(status.code(), "{}: {}", subject, Message(status));
-}
 
 absl::StatusOr<std::string> ReadIfGiven(const std::string& path) {
   return path.empty() ? std::string() : ReadFile(path);
@@ -85,8 +80,8 @@ class RunningServer : public Server {
     spdlog::info("back end {} ({}), because {}; memory limit {}", Name(engine_->info().backend),
                  engine_->info().device, engine_->info().reason,
                  FormatBytes(engine_->budget().limit()));
-    HEADCOUNT_TRY(About("cannot use the data directory " + options.data_dir,
-                        Recover(options, std::move(directory))));
+    HEADCOUNT_ASSIGN(store_, Store::Open(options, *engine_, std::move(directory)));
+    catalog_ = &store_->catalog();
 
     node_.emplace(*catalog_, metrics_, access);
     HEADCOUNT_ASSIGN(node_->pipeline,
@@ -108,24 +103,6 @@ class RunningServer : public Server {
   int port() const override { return port_; }
 
  private:
-  absl::Status Recover(const Options& options, std::unique_ptr<Directory> directory) {
-    const SteadyClock::time_point start = SteadyClock::now();
-    if (directory == nullptr && !options.in_memory) {
-      HEADCOUNT_ASSIGN(directory, LockDirectory(options.data_dir));
-    }
-    HEADCOUNT_ASSIGN(catalog_,
-                     Catalog::Open(*engine_, *options.engine.clock, std::move(directory)));
-    if (catalog_->log() == nullptr) {
-      spdlog::warn("running in memory: everything is lost when the server stops");
-    } else {
-      spdlog::info("{} store {} in {}: {} counters, {} on disk, in {:.2f} s",
-                   DiskBytes(*catalog_) > EndFrame().size() ? "opened" : "created",
-                   IdText(catalog_->store()), options.data_dir, catalog_->counter_count(),
-                   FormatBytes(DiskBytes(*catalog_)), SecondsSince(start));
-    }
-    return absl::OkStatus();
-  }
-
   absl::Status Listen(const Options& options,
                       const std::shared_ptr<grpc::ServerCredentials>& credentials) {
     calls_.emplace(*node_);
@@ -155,7 +132,7 @@ class RunningServer : public Server {
   }
 
   void ReportHealth() {
-    const bool is_writable = catalog_->Writable().ok();
+    const bool is_writable = node_->problem().ok();
     if (std::exchange(is_writable_, is_writable) == is_writable) return;
     grpc_->GetHealthCheckService()->SetServingStatus("headcount.v1.Headcount", is_writable);
   }
@@ -169,21 +146,23 @@ class RunningServer : public Server {
     maintenance_.push_back(
         Every(1s, [expiry = Expiry(*catalog_)](Stop /*stop*/) mutable { expiry.Tick(); }));
     maintenance_.push_back(Every(5s, [this](Stop /*stop*/) { metrics_.Record(engine_->Audit()); }));
+    maintenance_.push_back(Every(200ms, [this](Stop stop) { node_->compactor.Tick(Until(stop)); }));
+    maintenance_.push_back(
+        Every(10s, [this](Stop stop) { publisher_.Refresh(*catalog_, Until(stop)); }));
+    if (catalog_->cluster() != nullptr) return;
     maintenance_.push_back(Every(0ms, [this](Stop stop) {
       node_->flusher.Tick(Until(stop));
       node_->flusher.Pause(100ms);
     }));
-    maintenance_.push_back(Every(200ms, [this](Stop stop) { node_->compactor.Tick(Until(stop)); }));
     maintenance_.push_back(Every(200ms, [this](Stop /*stop*/) { catalog_->Sweep(); }));
-    maintenance_.push_back(
-        Every(10s, [this](Stop stop) { publisher_.Refresh(*catalog_, Until(stop)); }));
   }
 
   // Each needs those before it.
   Metrics metrics_;
   Publisher publisher_;
   std::unique_ptr<Engine> engine_;
-  std::unique_ptr<Catalog> catalog_;
+  std::optional<Store> store_;
+  Catalog* catalog_ = nullptr;
   std::optional<Node> node_;
   Workers workers_{std::clamp(HostCores() / 4, 1U, 8U)};
   std::optional<Calls> calls_;
@@ -206,17 +185,13 @@ absl::Status AdoptStores(const Options& options, const std::vector<std::string>&
     stores.push_back({path, *std::move(directory)});
   }
   HEADCOUNT_ASSIGN(const std::unique_ptr<Engine> engine, Engine::Open(options.engine));
-  const auto open = [&]() -> absl::StatusOr<std::unique_ptr<Catalog>> {
-    HEADCOUNT_ASSIGN(auto directory, LockDirectory(options.data_dir));
-    return Catalog::Open(*engine, *options.engine.clock, std::move(directory));
-  };
-  const auto catalog = open();
-  HEADCOUNT_TRY(About("cannot use the data directory " + options.data_dir, catalog.status()));
-  const absl::StatusOr<bool> has_adopted = Adopt(**catalog, std::move(stores), allow_missing);
+  HEADCOUNT_ASSIGN(const Store store, Store::Open(options, *engine));
+  const absl::StatusOr<bool> has_adopted = Adopt(store.catalog(), std::move(stores), allow_missing);
   HEADCOUNT_TRY(About("cannot adopt", has_adopted.status()));
   spdlog::info("{}; {} has {} counters",
                *has_adopted ? "adopted" : "nothing to do, since these were adopted before",
-               options.data_dir, (*catalog)->counter_count());
+               options.catalog.empty() ? options.data_dir : "the cluster",
+               store.catalog().counter_count());
   return absl::OkStatus();
 }
 

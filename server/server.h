@@ -12,6 +12,9 @@ struct Options {
   std::string metrics_listen = "127.0.0.1:9411";
   std::string data_dir = "./headcount-data";
   bool in_memory = false;
+  std::string catalog;
+  std::string storage;
+  std::optional<uint64_t> cache_limit;
   EngineOptions engine{.audit_cells = 8};
 
   std::string tls_cert;
@@ -20,9 +23,12 @@ struct Options {
   std::string tokens;
   bool insecure = false;
   std::string publish;
+
+  // Asked while a start waits for a cluster's catalog or object store.
+  std::function<bool()> gives_up = [] { return false; };
 };
 
-// Adds the counters of these stopped stores to the options' data directory.
+// Adds the counters of these stopped stores to the options' data directory or cluster.
 absl::Status AdoptStores(const Options& options, const std::vector<std::string>& paths,
                          bool allow_missing);
 

@@ -25,7 +25,7 @@ inline std::jthread Every(std::chrono::milliseconds pause,
   });
 }
 
-// Runs all that has been posted before it is destroyed.
+// Runs all that has been posted before it is destroyed. With no threads, Post runs it.
 class Workers {
  public:
   explicit Workers(size_t count) {
@@ -34,7 +34,10 @@ class Workers {
     }
   }
 
+  size_t size() const { return threads_.size(); }
+
   void Post(std::function<void()> task) {
+    if (threads_.empty()) return task();
     const std::lock_guard lock(mutex_);
     tasks_.push_back(std::move(task));
     posted_.notify_one();

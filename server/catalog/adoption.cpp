@@ -6,6 +6,7 @@
 #include "common/status.h"
 #include "server/catalog/expiry.h"
 #include "server/catalog/snapshots.h"
+#include "server/cluster/cluster.h"
 #include "server/limits.h"
 
 namespace headcount::server {
@@ -16,22 +17,22 @@ absl::Status Refused(fmt::format_string<Args...> format, Args&&... args) {
   return Error(absl::StatusCode::kFailedPrecondition, format, std::forward<Args>(args)...);
 }
 
-struct Replica {
+struct OldReplica {
   std::string path;
   uint64_t store;
   internal::Membership membership;
   uint64_t change_number;
 };
 
-absl::Status CheckSet(const std::vector<Replica>& replicas, bool allow_missing) {
-  const Replica& first = replicas.front();
-  for (const Replica& replica : replicas) {
-    for (const Replica& other : replicas) {
+absl::Status CheckSet(const std::vector<OldReplica>& replicas, bool allow_missing) {
+  const OldReplica& first = replicas.front();
+  for (const OldReplica& replica : replicas) {
+    for (const OldReplica& other : replicas) {
       if (std::ranges::count(other.membership.forgotten(), replica.store) == 0) continue;
       return Refused("the set had forgotten {}, and given up its data; leave it out", replica.path);
     }
   }
-  for (const Replica& replica : std::span(replicas).subspan(1)) {
+  for (const OldReplica& replica : std::span(replicas).subspan(1)) {
     if (first.membership.set() == 0 || replica.membership.set() != first.membership.set()) {
       return Refused("{} and {} are not replicas of one set; adopt them one at a time", first.path,
                      replica.path);
@@ -43,7 +44,7 @@ absl::Status CheckSet(const std::vector<Replica>& replicas, bool allow_missing) 
     }
   }
   for (const uint64_t store : first.membership.roster()) {
-    if (allow_missing || std::ranges::count(replicas, store, &Replica::store) > 0) continue;
+    if (allow_missing || std::ranges::count(replicas, store, &OldReplica::store) > 0) continue;
     return Refused(
         "the set's replica with the store {} is missing; name it too, or give up its data with "
         "--allow-missing",
@@ -53,10 +54,13 @@ absl::Status CheckSet(const std::vector<Replica>& replicas, bool allow_missing) 
 }
 
 // One store is in memory at a time. Its cells go straight to segment files of the catalog, where
-// they count once the snapshot at the end names them.
+// they count once the snapshot at the end, or a cluster's one commit, names them.
 class Adoption {
  public:
-  explicit Adoption(Catalog& catalog) : catalog_(catalog) {}
+  explicit Adoption(Catalog& catalog) : catalog_(catalog) {
+    const std::lock_guard lock(catalog.order());
+    earlier_ = catalog.adopted();
+  }
 
   absl::Status Take(OldStore old) {
     HEADCOUNT_ASSIGN(
@@ -64,10 +68,9 @@ class Adoption {
         Catalog::Inspect(catalog_.engine(), catalog_.clock(), std::move(old.directory)));
     const uint64_t store = found.inventory.store;
     const Head head = found.inventory.head();
-    const auto before =
-        std::ranges::find(catalog_.adopted(), store, &internal::AdoptedStore::store);
-    const bool is_known = before != catalog_.adopted().end();
-    if (store == catalog_.store() || std::ranges::count(replicas_, store, &Replica::store) > 0 ||
+    const auto before = std::ranges::find(earlier_, store, &internal::AdoptedStore::store);
+    const bool is_known = before != earlier_.end();
+    if (store == catalog_.store() || std::ranges::count(replicas_, store, &OldReplica::store) > 0 ||
         (is_known &&
          (before->log_number() != head.number || before->log_length() != head.length))) {
       return Refused("it is another copy of the store {}, whose events would count twice",
@@ -80,14 +83,15 @@ class Adoption {
     adopted.set_log_number(head.number);
     adopted.set_log_length(head.length);
 
-    SegmentBatch batch(*catalog_.files());
-    for (const auto& counter : found.catalog->counters()) HEADCOUNT_TRY(Take(*counter, batch));
+    const std::unique_ptr<SegmentOutput> output = catalog_.NewOutput();
+    for (const auto& counter : found.catalog->counters()) HEADCOUNT_TRY(Take(*counter, *output));
     for (const internal::Record& record : found.catalog->Records()) {
       for (const internal::Reply& reply : record.replies()) {
-        if (reply_keys_.insert(reply.key()).second) *last_.add_replies() = reply;
+        if (catalog_.FindReply(reply.key()) || !reply_keys_.insert(reply.key()).second) continue;
+        *last_.add_replies() = reply;
       }
     }
-    return batch.Finish();
+    return output->Finish();
   }
 
   absl::StatusOr<bool> Finish(bool allow_missing) {
@@ -96,14 +100,7 @@ class Adoption {
     if (catalog_.counter_count() + counters_.size() > kMaxCounters) {
       return Refused("a server holds at most {} counters", kMaxCounters);
     }
-    {
-      const std::lock_guard lock(catalog_.order());
-      for (const auto& [name, counter] : counters_) {
-        HEADCOUNT_TRY(catalog_.ApplyUnlogged(counter.record, counter.cargo));
-      }
-      HEADCOUNT_TRY(catalog_.ApplyUnlogged(last_, {}));
-    }
-    HEADCOUNT_TRY(TakeSnapshot(catalog_, nullptr));
+    HEADCOUNT_TRY(catalog_.cluster() != nullptr ? Commit(*catalog_.cluster()) : Snapshot());
     return true;
   }
 
@@ -119,9 +116,32 @@ class Adoption {
     std::map<std::string, United> producers;
   };
 
-  absl::Status Take(const Counter& old, SegmentBatch& batch) {
+  absl::Status Snapshot() {
+    std::unique_lock lock(catalog_.order());
+    for (const auto& [name, counter] : counters_) {
+      HEADCOUNT_TRY(catalog_.ApplyUnlogged(counter.record, counter.cargo));
+    }
+    HEADCOUNT_TRY(catalog_.ApplyUnlogged(last_, {}));
+    lock.unlock();
+    return TakeSnapshot(catalog_, nullptr);
+  }
+
+  absl::Status Commit(Cluster& cluster) {
+    std::vector<Proposal> all = {Cluster::Propose(last_, {}, {})};
+    for (const auto& [name, counter] : counters_) {
+      all.push_back(Cluster::Propose(counter.record, counter.cargo, {.creates = true}));
+      all.back().step.set_joined(true);
+    }
+    HEADCOUNT_ASSIGN(const std::vector<bool> taken, cluster.Commit(std::move(all)));
+    if (taken.front()) return absl::OkStatus();
+    return Refused("the cluster has meanwhile got these stores, or one of their counters' names");
+  }
+
+  absl::Status Take(const Counter& old, SegmentOutput& batch) {
     if (catalog_.Find(old.name).ok()) {
-      return Refused("the data directory already has a counter {}", Quoted(old.name));
+      return Refused("the {} already has a counter {}",
+                     catalog_.cluster() != nullptr ? "cluster" : "data directory",
+                     Quoted(old.name));
     }
     NewCounter& counter = counters_[old.name];
     if (counter.cargo.table == nullptr) {
@@ -160,7 +180,8 @@ class Adoption {
   }
 
   Catalog& catalog_;
-  std::vector<Replica> replicas_;
+  std::vector<internal::AdoptedStore> earlier_;
+  std::vector<OldReplica> replicas_;
   std::map<std::string, NewCounter> counters_;
   std::set<std::string> reply_keys_;
   internal::Record last_;

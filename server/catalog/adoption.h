@@ -11,7 +11,7 @@ struct OldStore {
 };
 
 // Takes one store, or the replicas of one 0.1.0 set, whole or not at all, and changes none of them.
-// Nothing else may use the catalog meanwhile. False if it had adopted them before.
+// Nothing else may use a local catalog meanwhile. False if it had adopted them before.
 absl::StatusOr<bool> Adopt(Catalog& catalog, std::vector<OldStore> stores, bool allow_missing);
 
 }  // namespace headcount::server

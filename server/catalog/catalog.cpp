@@ -3,6 +3,7 @@
 #include "common/id.h"
 #include "common/status.h"
 #include "server/catalog/rollups.h"
+#include "server/cluster/cluster.h"
 #include "server/convert.h"
 
 namespace headcount::server {
@@ -10,6 +11,8 @@ namespace {
 
 // The log tries again five times a second.
 constexpr std::chrono::seconds kRoomPatience(2);
+// A cluster forgets replies by a commit, and so not every second.
+constexpr int64_t kReplySlackSeconds = 600;
 
 // A shard of a replica set would answer with a part of the data, and never say so.
 absl::Status CheckIsWhole(const internal::Membership& membership, uint64_t store) {
@@ -24,20 +27,13 @@ absl::Status CheckIsWhole(const internal::Membership& membership, uint64_t store
                membership.roster_size());
 }
 
-// A record that does this changes no cells, and its maker has checked the schema.
-absl::Status AddDimensions(Table& table, const v1::Schema& schema) {
-  for (int d = static_cast<int>(table.schema().dimensions.size()); d < schema.dimensions_size();
-       ++d) {
-    HEADCOUNT_TRY(table.AddDimension(FromProto(schema.dimensions(d))));
-  }
-  return absl::OkStatus();
-}
-
 absl::Status ApplyToCells(Table& table, const internal::Record& record, const Cargo& cargo,
                           bool is_replay, std::vector<Fragment>* changes) {
-  if (record.has_erase() || !cargo.segments.empty()) {
+  if (record.has_erase()) {
     HEADCOUNT_ASSIGN(const Selection erased, FromProto(record.erase(), 0, 0));
-    HEADCOUNT_TRY(table.Replace(record.has_erase() ? &erased : nullptr, cargo.segments));
+    HEADCOUNT_TRY(table.Replace(&erased, cargo.segments));
+  } else if (!cargo.segments.empty()) {
+    table.ChangeHistory([&](History& history) { history.Add(cargo.segments); });
   }
   if (cargo.fragments.empty()) return absl::OkStatus();
   // Only release 0.1.0 wrote both in one record, so a refusal here leaves nothing half done.
@@ -51,6 +47,23 @@ absl::Status ApplyToCells(Table& table, const internal::Record& record, const Ca
 }
 
 }  // namespace
+
+// A record that does this changes no cells, and its maker has checked the schema.
+absl::Status AddDimensions(Table& table, const v1::Schema& schema) {
+  for (int d = static_cast<int>(table.schema().dimensions.size()); d < schema.dimensions_size();
+       ++d) {
+    HEADCOUNT_TRY(table.AddDimension(FromProto(schema.dimensions(d))));
+  }
+  return absl::OkStatus();
+}
+
+std::unique_ptr<Catalog> Catalog::Of(Cluster& cluster, uint64_t id, Engine& engine,
+                                     const Clock& clock) {
+  std::unique_ptr<Catalog> catalog(new Catalog(engine, clock));
+  catalog->cluster_ = &cluster;
+  catalog->store_ = id;
+  return catalog;
+}
 
 absl::StatusOr<std::unique_ptr<Catalog>> Catalog::Open(Engine& engine, const Clock& clock,
                                                        std::unique_ptr<Directory> directory) {
@@ -104,8 +117,7 @@ absl::Status Catalog::Replay(Entry entry, Replayed& replayed) {
       const auto open = [&]() -> absl::StatusOr<std::shared_ptr<const Segment>> {
         HEADCOUNT_ASSIGN(const auto file, files_->Find(stored.file()));
         replayed.held.push_back(file);
-        return cargo.table->OpenSegment(
-            {file, stored.offset(), stored.bytes(), stored.checksum(), stored.windows()});
+        return cargo.table->OpenSegment(PlaceOf(stored, file));
       };
       const auto segment = open();
       // The damage is that file's, and not the log's.
@@ -116,6 +128,17 @@ absl::Status Catalog::Replay(Entry entry, Replayed& replayed) {
   };
   const absl::Status status = apply();
   return absl::IsNotFound(status) ? absl::DataLossError("a record names no counter") : status;
+}
+
+uint64_t Catalog::version() const { return cluster_ != nullptr ? cluster_->replica().number() : 0; }
+
+absl::Status Catalog::Refresh() const {
+  return cluster_ != nullptr ? cluster_->Refresh() : absl::OkStatus();
+}
+
+std::unique_ptr<SegmentOutput> Catalog::NewOutput(bool is_move) const {
+  if (cluster_ != nullptr) return cluster_->NewUpload(!is_move);
+  return files_ != nullptr ? std::make_unique<SegmentBatch>(*files_) : nullptr;
 }
 
 void Catalog::Sweep() {
@@ -168,6 +191,7 @@ size_t Catalog::reply_count() const {
 }
 
 absl::Status Catalog::Writable() const {
+  if (cluster_ != nullptr) return cluster_->Usable();
   HEADCOUNT_TRY(DiskProblem());
   return is_freeing_room_ ? absl::UnavailableError("the server is freeing room on its disk")
                           : absl::OkStatus();
@@ -192,15 +216,24 @@ absl::Status Catalog::DiskProblem() const {
                Message(problem));
 }
 
-absl::Status Catalog::Commit(internal::Record& record, const Cargo& cargo) {
+absl::Status Catalog::Commit(internal::Record& record, const Cargo& cargo, Basis basis) {
+  // A sweep that found no producer to forget leaves nothing to replay.
+  const bool says_anything = record.ByteSizeLong() > Naming(record.incarnation()).ByteSizeLong();
+  if (cluster_ != nullptr) {
+    if (!says_anything) return absl::OkStatus();
+    basis.read_at = basis.read_at.value_or(version());
+    order_.unlock();
+    absl::Status status = cluster_->CommitRecord(record, cargo, basis);
+    order_.lock();
+    return status;
+  }
   std::vector<Fragment> changes;
   HEADCOUNT_TRY(Apply(record, cargo, false, log_ != nullptr ? &changes : nullptr));
   if (log_ == nullptr) return absl::OkStatus();
   HeldFiles held;
   for (const auto& segment : cargo.segments) StoreSegment(*segment, record, held);
   log_->Hold(held);
-  // A sweep that found no producer to forget leaves nothing to replay.
-  if (record.ByteSizeLong() > Naming(record.incarnation()).ByteSizeLong() || !changes.empty()) {
+  if (says_anything || !held.empty() || !changes.empty()) {
     log_->Append(Entry{record.SerializeAsString(), std::move(changes)}, nullptr);
   }
   return absl::OkStatus();
@@ -295,6 +328,7 @@ void Catalog::ApplySettings(const std::shared_ptr<Counter>& counter,
     history.windows = std::make_shared<Windows>(WindowsOf(stored));
   });
   counter->retain_seconds = given.retain_seconds();
+  counter->has_rollups = !given.rollups().empty();
   counter->memory_limit = given.memory_limit();
   counter->disk_limit = given.has_disk_limit() ? given.disk_limit() : given.memory_limit();
   counter->table->SetMemoryLimit(given.memory_limit());
@@ -342,7 +376,29 @@ std::vector<internal::Record> Catalog::Records() const {
   return records;
 }
 
+void Catalog::ForgetAllButCounters() {
+  for (const auto& counter : counters()) {
+    counter->producers.clear();
+    counter->producer_ids.clear();
+    counter->producer_count = 0;
+  }
+  producer_count_ = 0;
+  adopted_.clear();
+  DropRepliesBefore(INT64_MAX);
+}
+
 void Catalog::ForgetRepliesBefore(int64_t time) {
+  if (cluster_ == nullptr) return DropRepliesBefore(time);
+  {
+    const std::shared_lock lock(mutex_);
+    if (replies_.empty() || replies_.begin()->first >= time - kReplySlackSeconds) return;
+  }
+  internal::Step step;
+  step.set_forget_replies_before(time);
+  cluster_->CommitOne({std::move(step)}).IgnoreError();
+}
+
+void Catalog::DropRepliesBefore(int64_t time) {
   const std::lock_guard lock(mutex_);
   for (auto old = replies_.begin(); old != replies_.end() && old->first < time;
        old = replies_.erase(old)) {

@@ -1,5 +1,6 @@
 // Everything that one store holds, and the one way in which it changes: a record, which takes
-// effect in memory and goes to the log in the same order.
+// effect in memory and goes to the log in the same order. In a cluster it goes to the shared log
+// first, and takes effect when it comes back from there.
 #pragma once
 
 #include <map>
@@ -29,11 +30,45 @@ struct Cargo {
   std::shared_ptr<Table> table;
 };
 
+// What a record was made from. Only a cluster needs it, where other servers change things too.
+struct Basis {
+  // The catalog's version before the first look at it. By default, that of the commit.
+  std::optional<uint64_t> read_at;
+  std::vector<uint64_t> sources;  // Of a merge.
+  bool creates = false;
+};
+
+inline absl::Status Conflict() {
+  return absl::AbortedError("other changes to the counter kept coming first; try again");
+}
+
+// Runs `change` again while other servers' commits make its record wrong.
+template <typename Change>
+auto Redoing(Change change, int tries = 32) {
+  while (true) {
+    auto result = change();
+    if constexpr (std::is_same_v<decltype(result), absl::Status>) {
+      if (!absl::IsAborted(result) || --tries == 0) return result;
+    } else {
+      if (!absl::IsAborted(result.status()) || --tries == 0) return result;
+    }
+  }
+}
+
+// Gives a table the dimensions that a later schema of its counter has.
+absl::Status AddDimensions(Table& table, const v1::Schema& schema);
+
+class Cluster;
+
 class Catalog {
  public:
   // With no directory, nothing is kept.
   static absl::StatusOr<std::unique_ptr<Catalog>> Open(Engine& engine, const Clock& clock,
                                                        std::unique_ptr<Directory> directory);
+
+  // An empty one, to which the cluster applies its commits.
+  static std::unique_ptr<Catalog> Of(Cluster& cluster, uint64_t id, Engine& engine,
+                                     const Clock& clock);
 
   // A stopped store as it is, even one replica of a 0.1.0 set. It takes no changes.
   struct Inspected {
@@ -49,7 +84,15 @@ class Catalog {
   const Clock& clock() const { return clock_; }
   Log* log() const { return log_.get(); }
   SegmentFiles* files() const { return files_.get(); }
+  Cluster* cluster() const { return cluster_; }
   uint64_t store() const { return store_; }
+  bool is_durable() const { return files_ != nullptr || cluster_ != nullptr; }
+  // The number of the cluster's last commit that it has.
+  uint64_t version() const;
+  // Takes in what other servers have acknowledged. The order must not be held.
+  absl::Status Refresh() const;
+  // Where new segments go. Null if they stay in memory. Moved ones must end up in a file.
+  std::unique_ptr<SegmentOutput> NewOutput(bool is_move = false) const;
 
   // An incarnation of 0 matches any.
   absl::StatusOr<std::shared_ptr<Counter>> Find(std::string_view name,
@@ -62,7 +105,7 @@ class Catalog {
   std::optional<internal::Reply> FindReply(const std::string& key) const;
   size_t reply_count() const;
 
-  // UNAVAILABLE while the disk is failing.
+  // UNAVAILABLE while the disk is failing, or a cluster's catalog is away.
   absl::Status Writable() const;
 
   // The way out of a full disk. The log gets the room that was kept in reserve, and only removals
@@ -76,9 +119,9 @@ class Catalog {
   // Held from the first look at what a record depends on until it is committed.
   FairMutex& order() { return order_; }
   // Needs the order. Applies the record with its cargo, or else changes nothing. Segments must be
-  // on disk already.
-  absl::Status Commit(internal::Record& record, const Cargo& cargo = {});
-  // The same, but nothing is logged, so that it lasts only if a snapshot follows.
+  // on disk already. A cluster lets go of the order meanwhile, and may give a Conflict.
+  absl::Status Commit(internal::Record& record, const Cargo& cargo = {}, Basis basis = {});
+  // The same, but nothing is logged: it has been already, or a snapshot follows.
   absl::Status ApplyUnlogged(const internal::Record& record, const Cargo& cargo);
   // The same for the record of some batches, which have made these `changes` to the table.
   void CommitBatches(const internal::Record& record, std::vector<Fragment> changes,
@@ -88,7 +131,11 @@ class Catalog {
 
   // Needs the order. Records that rebuild everything but the cells.
   std::vector<internal::Record> Records() const;
+  // The order must not be held. The second only does so here.
   void ForgetRepliesBefore(int64_t time);
+  void DropRepliesBefore(int64_t time);
+  // Needs the order. Records() of a later state can then be applied.
+  void ForgetAllButCounters();
   // Needs the order.
   const std::vector<internal::AdoptedStore>& adopted() const { return adopted_; }
 
@@ -123,6 +170,7 @@ class Catalog {
 
   Engine& engine_;
   const Clock& clock_;
+  Cluster* cluster_ = nullptr;
   uint64_t store_ = 0;
   FairMutex order_;
   std::atomic<size_t> producer_count_ = 0;

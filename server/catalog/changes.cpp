@@ -15,6 +15,9 @@ namespace {
 
 using internal::Change;
 
+// Each reads its sources anew.
+constexpr int kMergeTries = 3;
+
 absl::Status CheckRetention(int64_t seconds, const Schema& schema) {
   if (seconds != 0 && !schema.windowed()) return Invalid("retain: it needs a window");
   if (seconds < 0 || seconds > kMaxRetainSeconds) {
@@ -42,13 +45,15 @@ class Changer {
   absl::StatusOr<internal::Reply> Run(Compactor& compactor, const Interrupted& interrupted) {
     std::unique_lock room(catalog_.room_mutex(), std::defer_lock);
     if (absl::Status writable = catalog_.Writable(); !writable.ok()) {
-      if (!change_.has_drop() && !change_.has_erase() && !change_.has_alter()) return writable;
+      const bool frees_room = change_.has_drop() || change_.has_erase() || change_.has_alter();
+      if (!frees_room || catalog_.log() == nullptr) return writable;
       room.lock();
       HEADCOUNT_TRY(catalog_.BeginFreeingRoom());
     }
     // Reading cells can take long, and ingest goes on meanwhile.
     std::optional<MergePlan> plan;
     if (change_.has_merge()) {
+      basis_.read_at = catalog_.version();
       HEADCOUNT_ASSIGN(plan, PlanMerge(catalog_, compactor, change_.merge(), now_, interrupted));
     }
     if (change_.has_erase()) HEADCOUNT_TRY(Delete(change_.erase()));
@@ -56,7 +61,7 @@ class Changer {
     HEADCOUNT_TRY(plan ? Merge(*plan) : Dispatch());
     reply_.set_key(ReplyKey(change_));
     reply_.set_time(now_);
-    HEADCOUNT_TRY(catalog_.Commit(record_, cargo_));
+    HEADCOUNT_TRY(catalog_.Commit(record_, cargo_, basis_));
     return reply_;
   }
 
@@ -108,6 +113,7 @@ class Changer {
       return Error(absl::StatusCode::kResourceExhausted, "a server holds at most {} counters",
                    kMaxCounters);
     }
+    basis_.creates = true;
     record_.set_incarnation(NewId());
     settings().set_name(name);
     settings().set_incarnation(record_.incarnation());
@@ -224,14 +230,19 @@ class Changer {
 
   absl::Status Merge(MergePlan& plan) {
     const v1::MergeRequest& request = change_.merge();
-    HEADCOUNT_TRY(plan.target == nullptr ? Found(request.target(), plan.cargo.table->schema())
-                                         : Touch(request.target(), 0));
-    if (plan.target == nullptr) {
+    basis_.sources = plan.sources;
+    counter_ = plan.target;
+    if (plan.target != nullptr) {
+      record_.set_incarnation(plan.target->incarnation);
+    } else {
+      HEADCOUNT_TRY(Found(request.target(), plan.cargo.table->schema()));
       *settings().mutable_rollups() = plan.model->counter().rollups();
       settings().set_rollup_time_zone(plan.model->counter().rollup_time_zone());
       SetWindows(WindowsOf(*plan.model), *record_.mutable_counter());
     }
-    if (plan.target != nullptr && plan.target->writes != plan.checked_writes) {
+    // A cluster refuses the commit instead.
+    if (plan.target != nullptr && plan.target->writes != plan.checked_writes &&
+        catalog_.cluster() == nullptr) {
       HEADCOUNT_TRY(CheckNoWindowShrinks(catalog_.engine(), plan));
     }
     if (request.replace()) *record_.mutable_erase() = ToProto(plan.selection);
@@ -278,6 +289,7 @@ class Changer {
     }
     reply_.mutable_cells()->set_cells_written(fragment.cells);
     cargo_.fragments.push_back(std::move(fragment));
+    cargo_.table = counter_->table;
     return absl::OkStatus();
   }
 
@@ -287,6 +299,7 @@ class Changer {
   std::shared_ptr<Counter> counter_;
   internal::Record record_;
   Cargo cargo_;
+  Basis basis_;
   internal::Reply& reply_ = *record_.add_replies();
 };
 
@@ -297,38 +310,48 @@ absl::StatusOr<internal::Reply> Changes::Submit(const Change& change,
   if (change.request_id().size() > kMaxRequestIdBytes) {
     return Invalid("request_id: it has at most {} bytes", kMaxRequestIdBytes);
   }
-  std::unique_lock lock(mutex_);
-  std::optional<internal::Reply> reply = catalog_.FindReply(ReplyKey(change));
-  if (!reply) {
+  const auto submit = [&]() -> absl::StatusOr<internal::Reply> {
+    if (auto reply = catalog_.FindReply(ReplyKey(change))) return *std::move(reply);
     // An import goes to the hot table, as a batch does.
     const auto imported = catalog_.Find(change.import_sketch().counter());
     if (imported.ok()) HEADCOUNT_TRY(flusher_.Admit(*imported));
     absl::StatusOr<internal::Reply> tried = Changer(catalog_, change).Run(compactor_, interrupted);
     if (imported.ok() && absl::IsResourceExhausted(tried.status()) &&
-        flusher_.MakeRoom(*imported).value_or(false)) {
+        catalog_.cluster() == nullptr && flusher_.MakeRoom(*imported).value_or(false)) {
       tried = Changer(catalog_, change).Run(compactor_, interrupted);
     }
-    HEADCOUNT_ASSIGN(reply, std::move(tried));
-  }
-  lock.unlock();  // So that many share one sync.
+    // Another server may have just done the same request, such as dropped the counter.
+    if (auto reply = tried.ok() ? std::nullopt : catalog_.FindReply(ReplyKey(change))) {
+      return *std::move(reply);
+    }
+    return tried;
+  };
+  // In a cluster the rules keep changes apart, and many can share one commit.
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (catalog_.cluster() == nullptr) lock.lock();
+  HEADCOUNT_ASSIGN(internal::Reply reply,
+                   change.has_merge() ? Redoing(submit, kMergeTries) : Redoing(submit));
+  lock = {};  // So that many share one sync.
   HEADCOUNT_TRY(catalog_.AwaitDurable(interrupted));
-  return *std::move(reply);
+  return reply;
 }
 
 absl::StatusOr<v1::Counter> Changes::Compact(const v1::CompactRequest& request,
                                              const Interrupted& interrupted) {
   HEADCOUNT_ASSIGN(const auto counter, catalog_.Find(request.name(), request.incarnation()));
   HEADCOUNT_TRY(catalog_.Writable());
-  if (counter->retain_seconds != 0 || !counter->settings.load()->counter().rollups().empty()) {
+  const auto age = [&] {
     const std::lock_guard lock(catalog_.order());
     if (counter->is_dropped) return absl::NotFoundError("the counter was dropped");
     internal::Record record = Naming(counter->incarnation);
     *record.mutable_counter() = Stored(*counter);
+    record.add_replies();  // It counts as an alter.
     const int64_t now = catalog_.clock().Now();
     AdvanceRollups(now, *record.mutable_counter());
     AdvanceRetention(now, *record.mutable_counter());
-    HEADCOUNT_TRY(catalog_.Commit(record));
-  }
+    return catalog_.Commit(record);
+  };
+  if (counter->Ages()) HEADCOUNT_TRY(Redoing(age));
   HEADCOUNT_TRY(flusher_.CompactFully(counter, interrupted));
   return Describe(*counter);
 }

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "common/status.h"
+#include "server/cluster/cluster.h"
 
 namespace headcount::server {
 namespace {
@@ -18,17 +19,42 @@ constexpr auto kBusyFor = 5s;
 constexpr auto kPurgePause = 10s;
 constexpr auto kRetryPause = 60s;
 
+// Leaves the rewrites that this server has got.
+std::shared_ptr<const Claims::Held> Claim(Cluster& cluster, std::vector<Rewrite>& rewrites,
+                                          bool overrides) {
+  std::vector<internal::Claim> lists(rewrites.size());
+  for (size_t i = 0; i < rewrites.size(); ++i) {
+    AddNames(rewrites[i].inputs, *lists[i].mutable_segments());
+    lists[i].set_overrides(overrides);
+  }
+  auto held = cluster.Claim(std::move(lists));
+  if (overrides) return held;
+  std::erase_if(rewrites, [&](const Rewrite& rewrite) {
+    const SegmentName first = NameOf(*rewrite.inputs.segments.front().item);
+    return held == nullptr || cluster.claims().HolderOf(first) != held->id;
+  });
+  return held;
+}
+
 }  // namespace
 
 CompactionRules Compactor::RulesFor(const Counter& counter, size_t least_inputs) const {
   CompactionRules rules{counter.partition_seconds(), least_inputs};
   // In memory, a segment must leave room for its own rewrite.
-  if (catalog_.files() == nullptr) rules.most_bytes = catalog_.engine().budget().limit() / 5;
+  if (!catalog_.is_durable()) rules.most_bytes = catalog_.engine().budget().limit() / 5;
   return rules;
 }
 
+std::shared_ptr<const History> Compactor::Unclaimed(std::shared_ptr<const History> history) const {
+  if (catalog_.cluster() == nullptr) return history;
+  const auto unclaimed = std::make_shared<History>(*history);
+  catalog_.cluster()->claims().RemoveClaimed(*unclaimed);
+  return unclaimed;
+}
+
 std::vector<History> Compactor::PlanRollUps(const Counter& counter) const {
-  return headcount::PlanRollUps(*counter.table->history(), RulesFor(counter, 0));
+  if (counter.table->windows()->runs().empty()) return {};
+  return headcount::PlanRollUps(*Unclaimed(counter.table->history()), RulesFor(counter, 0));
 }
 
 std::vector<History> Compactor::Plan(const Counter& counter, size_t least_inputs,
@@ -40,22 +66,28 @@ std::vector<History> Compactor::Plan(const Counter& counter, size_t least_inputs
   rules.must_rewrite = [&](const auto& segment) {
     return purges && segment.epoch < history->epoch;
   };
-  return PlanCompactions(*history, rules);
+  return PlanCompactions(*Unclaimed(history), rules);
 }
 
-absl::Status Compactor::Run(std::vector<Rewrite> rewrites, const Interrupted& interrupted) {
+absl::Status Compactor::Run(std::vector<Rewrite> rewrites, const Interrupted& interrupted,
+                            bool overrides) {
+  if (rewrites.empty()) return absl::OkStatus();
+  Cluster* cluster = catalog_.cluster();
+  const auto claim = cluster != nullptr ? Claim(*cluster, rewrites, overrides) : nullptr;
   const auto done = [&](const Rewrite& rewrite, const absl::StatusOr<Segments>& outputs) {
     if (outputs.ok()) {
       ++compactions_;
-      return catalog_.NoteRemovals();
+      if (cluster == nullptr) catalog_.NoteRemovals();
+      return;
     }
-    if (absl::IsCancelled(outputs.status())) return;
+    if (absl::IsCancelled(outputs.status()) || absl::IsAborted(outputs.status())) return;
+    const bool soon_passes = absl::IsResourceExhausted(outputs.status()) ||
+                             (cluster != nullptr && absl::IsUnavailable(outputs.status()));
     ++failures_;
     spdlog::warn("cannot compact {}: {}", rewrite.counter->name, Message(outputs.status()));
     const std::lock_guard lock(failed_mutex_);
     failed_[rewrite.inputs.segments.back().item->place.checksum] =
-        catalog_.clock().Monotonic() +
-        (absl::IsResourceExhausted(outputs.status()) ? 2s : kRetryPause);
+        catalog_.clock().Monotonic() + (soon_passes ? 2s : kRetryPause);
   };
   return RunRewrites(catalog_, std::move(rewrites), interrupted, done);
 }
@@ -91,10 +123,11 @@ void Compactor::Tick(const Interrupted& interrupted) {
       // One at a time, so that a long backlog holds up no flush.
       plans.resize(std::min<size_t>(plans.size(), 1));
       if (plans.empty() || purges) {
-        std::vector<History> others = WithoutFailed(
-            limit > 0 && counter.table->usage().disk_bytes >= limit
-                ? PlanFullCompaction(*counter.table->history(), counter.partition_seconds())
-                : Plan(counter, is_busy ? kBusyInputs : kIdleInputs, purges));
+        std::vector<History> others =
+            WithoutFailed(limit > 0 && counter.table->usage().disk_bytes >= limit
+                              ? PlanFullCompaction(*Unclaimed(counter.table->history()),
+                                                   counter.partition_seconds())
+                              : Plan(counter, is_busy ? kBusyInputs : kIdleInputs, purges));
         if (!others.empty()) plans = std::move(others);
       }
       for (History& inputs : plans) {
@@ -104,7 +137,7 @@ void Compactor::Tick(const Interrupted& interrupted) {
     }
     Run(std::move(rewrites), interrupted).IgnoreError();
   }
-  if (purges) EmptySharedFiles(interrupted).IgnoreError();
+  if (purges) EmptySharedFiles(false, interrupted).IgnoreError();
 }
 
 absl::Status Compactor::Compact(const std::shared_ptr<Counter>& counter, Goal goal,
@@ -114,25 +147,33 @@ absl::Status Compactor::Compact(const std::shared_ptr<Counter>& counter, Goal go
     const std::lock_guard lock(mutex_);
     std::vector<Rewrite> rewrites;
     for (History& inputs : plan()) rewrites.push_back({counter, std::move(inputs)});
-    HEADCOUNT_TRY(Run(std::move(rewrites), interrupted));
+    HEADCOUNT_TRY(Run(std::move(rewrites), interrupted, goal == Goal::kFull));
     return true;
   };
   if (goal == Goal::kPurge) return run([&] { return Plan(*counter, SIZE_MAX, true); }).status();
   if (goal == Goal::kCatchUp) {
     return run([&] { return WithoutFailed(Plan(*counter, kBehindInputs, false)); }).status();
   }
-  // These come first, or wide windows that start within a day would join all days into one task.
-  for (bool has_run = true; has_run;) {
-    HEADCOUNT_ASSIGN(has_run, run([&] { return PlanRollUps(*counter); }));
-  }
-  return run([&] {
-           return PlanFullCompaction(*counter->table->history(), counter->partition_seconds());
-         })
-      .status();
+  const Table& table = *counter->table;
+  const auto roll_ups = [&] {
+    return headcount::PlanRollUps(*table.history(), RulesFor(*counter, 0));
+  };
+  const auto merges = [&] {
+    return PlanFullCompaction(*table.history(), counter->partition_seconds());
+  };
+  return Redoing([&] {
+    // These come first, or wide windows that start within a day would join all days into one task.
+    for (bool has_run = true; has_run;) {
+      HEADCOUNT_ASSIGN(has_run, run(roll_ups));
+    }
+    absl::Status status = run(merges).status();
+    if (!absl::IsAborted(status) || catalog_.Find(counter->incarnation).ok()) return status;
+    return absl::NotFoundError("the counter was dropped");
+  });
 }
 
-absl::Status Compactor::EmptySharedFiles(const Interrupted& interrupted) {
-  if (catalog_.files() == nullptr) return absl::OkStatus();
+absl::Status Compactor::EmptySharedFiles(bool is_urgent, const Interrupted& interrupted) {
+  if (!catalog_.is_durable()) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
   std::vector<std::pair<std::shared_ptr<Counter>, std::shared_ptr<const History>>> histories;
   absl::flat_hash_map<const SegmentFile*, uint64_t> live;
@@ -144,14 +185,15 @@ absl::Status Compactor::EmptySharedFiles(const Interrupted& interrupted) {
   }
   std::vector<Rewrite> rewrites;
   for (const auto& [counter, history] : histories) {
-    for (const auto& segment : history->segments) {
-      const StoredFile& file = StoredFile::Of(*segment.item);
-      if (live[&file] == file.size) continue;
+    for (const std::shared_ptr free = Unclaimed(history); const auto& segment : free->segments) {
+      const NumberedFile& file = NumberedFile::Of(*segment.item);
+      if (!file.IsWorthEmptying(live[&file], is_urgent)) continue;
       rewrites.push_back({counter, {.segments = {segment}, .epoch = segment.epoch}, true});
     }
   }
   histories.clear();
-  return Run(std::move(rewrites), interrupted);
+  const absl::Status status = Run(std::move(rewrites), interrupted);
+  return absl::IsAborted(status) ? absl::OkStatus() : status;  // Another server has moved it.
 }
 
 uint64_t Compactor::Debt() const {

@@ -20,8 +20,8 @@ class Compactor {
   // For one counter, now.
   absl::Status Compact(const std::shared_ptr<Counter>& counter, Goal goal,
                        const Interrupted& interrupted);
-  // Moves the live segments out of the files that have dead ones.
-  absl::Status EmptySharedFiles(const Interrupted& interrupted);
+  // Moves the live segments out of the files that have dead ones, and out of a cluster's catalog.
+  absl::Status EmptySharedFiles(bool is_urgent, const Interrupted& interrupted);
 
   // Waits for the compaction that is running, and keeps the next from starting, and taking memory.
   std::unique_lock<FairMutex> Pause() { return std::unique_lock(mutex_); }
@@ -33,11 +33,14 @@ class Compactor {
 
  private:
   std::vector<History> Plan(const Counter& counter, size_t least_inputs, bool purges) const;
+  // Less the segments that are being compacted elsewhere in a cluster.
+  std::shared_ptr<const History> Unclaimed(std::shared_ptr<const History> history) const;
   std::vector<History> PlanRollUps(const Counter& counter) const;
   CompactionRules RulesFor(const Counter& counter, size_t least_inputs) const;
   std::vector<History> WithoutFailed(std::vector<History> plans);
-  // Needs the mutex.
-  absl::Status Run(std::vector<Rewrite> rewrites, const Interrupted& interrupted);
+  // Needs the mutex. Unless it `overrides`, it leaves out those that another server has claimed.
+  absl::Status Run(std::vector<Rewrite> rewrites, const Interrupted& interrupted,
+                   bool overrides = false);
 
   Catalog& catalog_;
   std::atomic<uint64_t> compactions_ = 0;

@@ -53,9 +53,10 @@ struct Counter {
   const uint64_t incarnation;
   const std::shared_ptr<Table> table;
 
-  // As its last record gave them. The next four are copies of some.
+  // As its last record gave them. The next five are copies of some.
   std::atomic<std::shared_ptr<const internal::StoredCounter>> settings;
   std::atomic<int64_t> retain_seconds = 0;
+  std::atomic<bool> has_rollups = false;
   // Earlier windows are removed, and take no more rows. It only advances.
   std::atomic<int64_t> watermark = Span().start;
   std::atomic<uint64_t> memory_limit = 0;
@@ -75,6 +76,9 @@ struct Counter {
   const Schema& schema() const { return table->schema(); }
 
   int64_t partition_seconds() const { return PartitionSeconds(schema(), retain_seconds); }
+
+  // Whether it has a retention or roll-ups.
+  bool Ages() const { return retain_seconds != 0 || has_rollups; }
 
   // Queries see the windows from here on, none of which has lost anything.
   int64_t VisibleFrom(int64_t now) const {

@@ -25,6 +25,7 @@ absl::Status ForgetProducers(Catalog& catalog, const Counter& counter, int64_t n
     internal::StoredProducer& stored = *record.add_producers();
     stored.set_id(id);
     stored.set_closed(true);
+    stored.set_last_used(producer.last_used);
   }
   return catalog.Commit(record);
 }
@@ -50,20 +51,20 @@ std::optional<int64_t> Expiry::Settled(Clock::Duration period) const {
 
 void Expiry::Tick() {
   ReadClock();
+  if (catalog_.cluster() != nullptr && !catalog_.Writable().ok()) return;
   const std::optional<int64_t> settled = Settled(kSettlingTime);
   if (settled) catalog_.ForgetRepliesBefore(*settled - kRequestMemorySeconds);
   const bool sweeps_producers = settled && samples_.back().until >= producers_due_;
   if (sweeps_producers) producers_due_ = samples_.back().until + kProducerSweepPause;
 
   for (const auto& counter : catalog_.counters()) {
-    const bool ages =
-        counter->retain_seconds != 0 || !counter->settings.load()->counter().rollups().empty();
-    if (!ages && !sweeps_producers) continue;
+    if (!counter->Ages() && !sweeps_producers) continue;
     const std::lock_guard lock(catalog_.order());
     if (counter->is_dropped) continue;
     absl::Status status = AgeWindows(*counter);
     if (sweeps_producers) status.Update(ForgetProducers(catalog_, *counter, *settled));
-    if (!status.ok()) spdlog::warn("cannot expire {}: {}", counter->name, Message(status));
+    if (status.ok() || absl::IsAborted(status)) continue;  // Another server came first.
+    spdlog::warn("cannot expire {}: {}", counter->name, Message(status));
   }
 }
 

@@ -222,7 +222,7 @@ void Flusher::Tick(const Interrupted& interrupted) {
 }
 
 absl::Status Flusher::Admit(const std::shared_ptr<Counter>& counter) {
-  if (catalog_.log() == nullptr) return absl::OkStatus();
+  if (!catalog_.is_durable()) return absl::OkStatus();
   const TableUsage usage = counter->table->usage();
   const uint64_t limit = counter->disk_limit;
   const bool is_over = limit > 0 && usage.disk_bytes >= limit;
@@ -283,15 +283,14 @@ absl::StatusOr<bool> Flusher::MakeRoom(const std::shared_ptr<Counter>& counter) 
 
 absl::Status Flusher::CompactFully(const std::shared_ptr<Counter>& counter,
                                    const Interrupted& interrupted) {
-  {
+  if (catalog_.cluster() == nullptr) {
     const std::lock_guard lock(mutex_);
     Freeze(*counter);
     HEADCOUNT_TRY(Flush({counter}, interrupted));
   }
   HEADCOUNT_TRY(compactor_.Compact(counter, Compactor::Goal::kFull, interrupted));
-  if (catalog_.log() == nullptr) return absl::OkStatus();
-  HEADCOUNT_TRY(compactor_.EmptySharedFiles(interrupted));
-  return Snapshot(interrupted);
+  HEADCOUNT_TRY(compactor_.EmptySharedFiles(true, interrupted));
+  return catalog_.log() != nullptr ? Snapshot(interrupted) : absl::OkStatus();
 }
 
 }  // namespace headcount::server

@@ -64,7 +64,7 @@ absl::Status CheckRoom(const Catalog& catalog, const MergePlan& plan) {
   const auto replaced = [&](uint64_t bytes) {
     return static_cast<uint64_t>(std::ceil(share * static_cast<double>(bytes)));
   };
-  if (catalog.files() != nullptr) {
+  if (catalog.is_durable()) {
     if (plan.target == nullptr || plan.target->disk_limit == 0) return absl::OkStatus();
     const uint64_t kept = usage.disk_bytes - replaced(usage.disk_bytes);
     return kept + added > plan.target->disk_limit ? DiskLimitReached(*plan.target)
@@ -142,6 +142,7 @@ absl::StatusOr<MergePlan> PlanMerge(const Catalog& catalog, Compactor& compactor
           Quoted(source->name));
     }
     query.side.sources.push_back({source->table, kept_from});
+    plan.sources.push_back(source->incarnation);
   }
   if (target.ok()) {
     HEADCOUNT_ASSIGN(plan.windows_skipped,

@@ -8,6 +8,7 @@ namespace headcount::server {
 
 struct MergePlan {
   std::shared_ptr<Counter> target;  // Null if the merge creates it.
+  std::vector<uint64_t> sources;    // Their incarnations.
   Cargo cargo;                      // The target's table, and its new segments.
   // The target's settings, or those of the counter that it is created like.
   std::shared_ptr<const internal::StoredCounter> model;

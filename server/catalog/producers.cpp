@@ -20,6 +20,61 @@ absl::StatusOr<Handle> HandleOf(const Catalog& catalog, const v1::CloseProducerR
   return Handle{catalog.store(), counter->incarnation, found->second, 0};
 }
 
+absl::StatusOr<v1::Producer> Open(Catalog& catalog, const v1::OpenProducerRequest& request) {
+  v1::Producer reply;
+  const std::lock_guard lock(catalog.order());
+  HEADCOUNT_ASSIGN(const auto counter, catalog.Find(request.counter(), request.incarnation()));
+  internal::Record record = Naming(counter->incarnation);
+  internal::StoredProducer& stored = *record.add_producers();
+  if (const auto id = counter->producer_ids.find(request.name());
+      id != counter->producer_ids.end()) {
+    const Producer& producer = counter->producers.at(id->second);
+    if (producer.input != request.input()) {
+      return Error(absl::StatusCode::kFailedPrecondition,
+                   "the id {} is in use with other input; give this input an id of its own",
+                   Quoted(request.name()));
+    }
+    stored.set_id(id->second);
+    if (!request.temporary()) stored.set_temporary(false);
+    reply.set_has_checksums(producer.has_checksums);
+    AddRanges(producer.applied.Within(), *reply.mutable_applied());
+  } else if (!request.temporary() && request.name().starts_with(kUnnamedPrefix)) {
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "the run {} ended, or was idle for 7 days, so what it counted is forgotten and "
+                 "it cannot be resumed",
+                 Quoted(request.name()));
+  } else if (catalog.producer_count() >= kMaxProducers) {
+    return Error(absl::StatusCode::kResourceExhausted,
+                 "a server remembers at most {} producers; close those that have ended",
+                 kMaxProducers);
+  } else {
+    stored.set_id(NewId());
+    stored.set_name(request.name());
+    stored.set_input(request.input());
+    stored.set_temporary(request.temporary());
+    reply.set_has_checksums(true);
+  }
+  HEADCOUNT_TRY(catalog.Writable());
+  stored.set_last_used(catalog.clock().Now());
+  HEADCOUNT_TRY(catalog.Commit(record));
+  reply.set_handle(
+      Handle{catalog.store(), counter->incarnation, stored.id(), stored.last_used()}.Bytes());
+  *reply.mutable_counter() = Describe(*counter);
+  return reply;
+}
+
+absl::Status Close(Catalog& catalog, const v1::CloseProducerRequest& request) {
+  const std::lock_guard lock(catalog.order());
+  HEADCOUNT_ASSIGN(const Handle handle, HandleOf(catalog, request));
+  const auto counter = catalog.Find(handle.incarnation);
+  if (!counter.ok() || !(*counter)->producers.contains(handle.producer)) return absl::OkStatus();
+  HEADCOUNT_TRY(catalog.Writable());
+  internal::Record record = Naming(handle.incarnation);
+  record.add_producers()->set_id(handle.producer);
+  record.mutable_producers(0)->set_closed(true);
+  return catalog.Commit(record);
+}
+
 }  // namespace
 
 absl::StatusOr<v1::Producer> OpenProducer(Catalog& catalog, const v1::OpenProducerRequest& request,
@@ -29,65 +84,14 @@ absl::StatusOr<v1::Producer> OpenProducer(Catalog& catalog, const v1::OpenProduc
     return Invalid("a producer's name has 1 to {0} bytes, and its input at most {0}",
                    kMaxProducerBytes);
   }
-  v1::Producer reply;
-  {
-    const std::lock_guard lock(catalog.order());
-    HEADCOUNT_ASSIGN(const auto counter, catalog.Find(request.counter(), request.incarnation()));
-    internal::Record record = Naming(counter->incarnation);
-    internal::StoredProducer& stored = *record.add_producers();
-    if (const auto id = counter->producer_ids.find(request.name());
-        id != counter->producer_ids.end()) {
-      const Producer& producer = counter->producers.at(id->second);
-      if (producer.input != request.input()) {
-        return Error(absl::StatusCode::kFailedPrecondition,
-                     "the id {} is in use with other input; give this input an id of its own",
-                     Quoted(request.name()));
-      }
-      stored.set_id(id->second);
-      if (!request.temporary()) stored.set_temporary(false);
-      reply.set_has_checksums(producer.has_checksums);
-      AddRanges(producer.applied.Within(), *reply.mutable_applied());
-    } else if (!request.temporary() && request.name().starts_with(kUnnamedPrefix)) {
-      return Error(absl::StatusCode::kFailedPrecondition,
-                   "the run {} ended, or was idle for 7 days, so what it counted is forgotten and "
-                   "it cannot be resumed",
-                   Quoted(request.name()));
-    } else if (catalog.producer_count() >= kMaxProducers) {
-      return Error(absl::StatusCode::kResourceExhausted,
-                   "a server remembers at most {} producers; close those that have ended",
-                   kMaxProducers);
-    } else {
-      stored.set_id(NewId());
-      stored.set_name(request.name());
-      stored.set_input(request.input());
-      stored.set_temporary(request.temporary());
-      reply.set_has_checksums(true);
-    }
-    HEADCOUNT_TRY(catalog.Writable());
-    stored.set_last_used(catalog.clock().Now());
-    HEADCOUNT_TRY(catalog.Commit(record));
-    reply.set_handle(
-        Handle{catalog.store(), counter->incarnation, stored.id(), stored.last_used()}.Bytes());
-    *reply.mutable_counter() = Describe(*counter);
-  }
+  HEADCOUNT_ASSIGN(v1::Producer reply, Redoing([&] { return Open(catalog, request); }));
   HEADCOUNT_TRY(catalog.AwaitDurable(interrupted));
   return reply;
 }
 
 absl::Status CloseProducer(Catalog& catalog, const v1::CloseProducerRequest& request,
                            const Interrupted& interrupted) {
-  {
-    const std::lock_guard lock(catalog.order());
-    HEADCOUNT_ASSIGN(const Handle handle, HandleOf(catalog, request));
-    const auto counter = catalog.Find(handle.incarnation);
-    if (counter.ok() && (*counter)->producers.contains(handle.producer)) {
-      HEADCOUNT_TRY(catalog.Writable());
-      internal::Record record = Naming(handle.incarnation);
-      record.add_producers()->set_id(handle.producer);
-      record.mutable_producers(0)->set_closed(true);
-      HEADCOUNT_TRY(catalog.Commit(record));
-    }
-  }
+  HEADCOUNT_TRY(Redoing([&] { return Close(catalog, request); }));
   return catalog.AwaitDurable(interrupted);
 }
 

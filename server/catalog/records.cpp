@@ -58,18 +58,29 @@ void AppendRecords(const Counter& counter, std::vector<internal::Record>& record
   }
 }
 
+internal::StoredSegment Stored(const SegmentPlace& place) {
+  internal::StoredSegment stored;
+  stored.set_file(static_cast<const NumberedFile&>(*place.file).number);
+  stored.set_offset(place.offset);
+  stored.set_bytes(place.bytes);
+  stored.set_checksum(place.checksum);
+  stored.set_windows(place.windows);
+  return stored;
+}
+
+SegmentPlace PlaceOf(const internal::StoredSegment& stored,
+                     std::shared_ptr<const SegmentFile> file) {
+  return {std::move(file), stored.offset(), stored.bytes(), stored.checksum(), stored.windows()};
+}
+
 void StoreSegment(const Segment& segment, internal::Record& record, HeldFiles& held) {
-  internal::StoredSegment& stored = *record.add_segments();
-  stored.set_file(StoredFile::Of(segment).number);
-  stored.set_offset(segment.place.offset);
-  stored.set_bytes(segment.place.bytes);
-  stored.set_checksum(segment.place.checksum);
-  stored.set_windows(segment.place.windows);
+  *record.add_segments() = Stored(segment.place);
   if (held.empty() || held.back() != segment.place.file) held.push_back(segment.place.file);
 }
 
 void AppendRecords(uint64_t incarnation, const History& history,
-                   std::vector<internal::Record>& records, HeldFiles& held) {
+                   std::vector<internal::Record>& records,
+                   absl::FunctionRef<void(const Segment&, internal::Record&)> store) {
   if (history.segments.empty()) return;
   const size_t first = records.size();
   records.push_back(Naming(incarnation));
@@ -77,7 +88,7 @@ void AppendRecords(uint64_t incarnation, const History& history,
     *records.emplace_back(Naming(incarnation)).mutable_erase() = ToProto(tombstone->selection);
   }
   for (const auto& [segment, epoch] : history.segments) {
-    StoreSegment(*segment, records[first + history.FirstTombstoneFor(epoch)], held);
+    store(*segment, records[first + history.FirstTombstoneFor(epoch)]);
   }
 }
 

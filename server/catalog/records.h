@@ -21,11 +21,15 @@ void AddRanges(const std::vector<Positions>& ranges,
 
 // Needs the catalog's order. Appends the records that rebuild a counter with its producers.
 void AppendRecords(const Counter& counter, std::vector<internal::Record>& records);
+internal::StoredSegment Stored(const SegmentPlace& place);
+SegmentPlace PlaceOf(const internal::StoredSegment& stored,
+                     std::shared_ptr<const SegmentFile> file);
 // Names the segment in the record, and adds its file to `held`.
 void StoreSegment(const Segment& segment, internal::Record& record, HeldFiles& held);
 // Appends the records that rebuild a history that has no frozen tables: each tombstone after the
-// segments that it hides.
+// segments that it hides, which `store` names.
 void AppendRecords(uint64_t incarnation, const History& history,
-                   std::vector<internal::Record>& records, HeldFiles& held);
+                   std::vector<internal::Record>& records,
+                   absl::FunctionRef<void(const Segment&, internal::Record&)> store);
 
 }  // namespace headcount::server

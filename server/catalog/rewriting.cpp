@@ -1,6 +1,7 @@
 #include "server/catalog/rewriting.h"
 
 #include "common/status.h"
+#include "server/cluster/cluster.h"
 
 namespace headcount::server {
 namespace {
@@ -24,11 +25,48 @@ absl::StatusOr<SegmentPlace> Copy(const SegmentPlace& from, SegmentSink& sink) {
   return SegmentPlace{to.file, to.offset, from.bytes, from.checksum, from.windows};
 }
 
+using Outputs = std::vector<absl::StatusOr<Segments>>;
+
+// Turns the outputs of those that do not take effect into errors.
+void Publish(Cluster& cluster, std::span<const Rewrite> rewrites, Outputs& outputs) {
+  std::vector<Proposal> swaps;
+  for (size_t i = 0; i < rewrites.size(); ++i) {
+    if (!outputs[i].ok()) continue;
+    const Counter& counter = *rewrites[i].counter;
+    internal::Step& step =
+        swaps
+            .emplace_back(Cluster::Propose(Naming(counter.incarnation),
+                                           {.segments = *outputs[i], .table = counter.table}, {}))
+            .step;
+    AddNames(rewrites[i].inputs, *step.mutable_replaced());
+    step.set_epoch(rewrites[i].inputs.epoch);
+  }
+  const absl::StatusOr<std::vector<bool>> taken = cluster.Commit(std::move(swaps));
+  for (size_t next = 0; absl::StatusOr<Segments>& output : outputs) {
+    if (!output.ok() || (taken.ok() && (*taken)[next++])) continue;
+    output = taken.ok() ? Conflict() : taken.status();
+  }
+}
+
+void Publish(std::span<const Rewrite> rewrites, const Outputs& outputs) {
+  for (size_t i = 0; i < rewrites.size(); ++i) {
+    if (!outputs[i].ok()) continue;
+    rewrites[i].counter->table->ChangeHistory(
+        [&](History& history) { history.Replace(rewrites[i].inputs, *outputs[i]); });
+  }
+}
+
 absl::Status RunBatch(Catalog& catalog, std::span<Rewrite> rewrites, const Interrupted& interrupted,
                       Rewritten done) {
-  std::optional<SegmentBatch> batch;
-  if (catalog.files() != nullptr) batch.emplace(*catalog.files());
-  std::vector<absl::StatusOr<Segments>> outputs;
+  const std::unique_ptr<SegmentOutput> batch = catalog.NewOutput(rewrites.front().is_move);
+  ReadAhead ahead;
+  for (const Rewrite& rewrite : rewrites) {
+    if (!rewrite.is_move) continue;
+    const SegmentPlace& place = rewrite.inputs.segments.front().item->place;
+    ahead.Add(place, {0, place.bytes});
+  }
+  ahead.Start();
+  Outputs outputs;
   std::vector<SegmentPlace> moved(rewrites.size());
   const auto write = [&](const Rewrite& rewrite, SegmentPlace& place) -> absl::StatusOr<Segments> {
     if (interrupted) HEADCOUNT_TRY(interrupted());
@@ -41,26 +79,27 @@ absl::Status RunBatch(Catalog& catalog, std::span<Rewrite> rewrites, const Inter
     query.by.resize(rewrite.dimensions);
     query.interrupted = interrupted;
     return table.WriteSegments(std::move(query),
-                               {rewrite.counter->partition_seconds(), batch ? &*batch : nullptr});
+                               {rewrite.counter->partition_seconds(), batch.get()});
   };
   for (size_t i = 0; i < rewrites.size(); ++i) {
     if (!outputs.emplace_back(write(rewrites[i], moved[i])).ok() && batch) batch->Abandon();
   }
   const absl::Status finished = batch ? batch->Finish() : absl::OkStatus();
 
-  absl::Status status;
   for (size_t i = 0; i < rewrites.size(); ++i) {
-    const Rewrite rewrite = std::exchange(rewrites[i], {});
+    const Rewrite& rewrite = rewrites[i];
     if (!finished.ok()) outputs[i] = finished;
     if (outputs[i].ok() && rewrite.is_move) {
       const auto opened = rewrite.counter->table->OpenSegment(moved[i]);
       outputs[i] = opened.ok() ? absl::StatusOr<Segments>({*opened}) : opened.status();
     }
-    if (outputs[i].ok()) {
-      rewrite.counter->table->ChangeHistory(
-          [&](History& history) { history.Replace(rewrite.inputs, *outputs[i]); });
-    }
-    done(rewrite, outputs[i]);
+  }
+  Cluster* cluster = catalog.cluster();
+  cluster != nullptr ? Publish(*cluster, rewrites, outputs) : Publish(rewrites, outputs);
+
+  absl::Status status;
+  for (size_t i = 0; i < rewrites.size(); ++i) {
+    done(std::exchange(rewrites[i], {}), outputs[i]);
     status.Update(outputs[i].status());
   }
   return status;
@@ -98,11 +137,10 @@ void PlanFlushes(const Catalog& catalog, const std::shared_ptr<Counter>& counter
 
 absl::StatusOr<Segments> WriteSegments(const Catalog& catalog, Table& table, ExtractQuery query,
                                        int64_t partition_seconds) {
-  if (catalog.files() == nullptr) return table.WriteSegments(std::move(query), {partition_seconds});
-  SegmentBatch batch(*catalog.files());
+  const std::unique_ptr<SegmentOutput> output = catalog.NewOutput();
   HEADCOUNT_ASSIGN(Segments segments,
-                   table.WriteSegments(std::move(query), {partition_seconds, &batch}));
-  HEADCOUNT_TRY(batch.Finish());
+                   table.WriteSegments(std::move(query), {partition_seconds, output.get()}));
+  if (output != nullptr) HEADCOUNT_TRY(output->Finish());
   return segments;
 }
 

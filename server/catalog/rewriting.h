@@ -1,5 +1,6 @@
 // Writes segments for flushes and compactions, and puts them in place of their inputs. That takes
-// effect in memory, and needs no record: until the next snapshot, a restart rebuilds the inputs.
+// effect in memory, and needs no record: until the next snapshot, a restart rebuilds the inputs. A
+// cluster commits it, and gives a Conflict if an input has gone meanwhile.
 #pragma once
 
 #include "server/catalog/catalog.h"

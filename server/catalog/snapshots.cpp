@@ -27,7 +27,9 @@ absl::Status TakeSnapshot(Catalog& catalog, const Interrupted& interrupted) {
   HeldFiles held;
   for (auto& [incarnation, history] : histories) {
     history.Tidy();
-    AppendRecords(incarnation, history, records, held);
+    AppendRecords(incarnation, history, records, [&](const Segment& segment, internal::Record& to) {
+      StoreSegment(segment, to, held);
+    });
   }
   histories.clear();
   std::vector<std::string> encoded;
@@ -46,7 +48,11 @@ uint64_t LogBytes(const Inventory& files) {
 }
 
 uint64_t DiskBytes(const Catalog& catalog) {
-  if (catalog.log() == nullptr) return 0;
+  if (catalog.log() == nullptr) {
+    uint64_t bytes = 0;  // A cluster's are in the object store.
+    for (const auto& counter : catalog.counters()) bytes += counter->table->usage().disk_bytes;
+    return bytes;
+  }
   const Inventory files = catalog.log()->inventory();
   return files.snapshot_bytes + LogBytes(files) + catalog.files()->bytes();
 }

@@ -1,5 +1,5 @@
 // Counts each batch once: sets repeats aside, applies the rest in as few groups as it can, commits
-// each group with its producers' ranges, and answers when that is on disk.
+// them with their producers' ranges, and answers when that is durable.
 #pragma once
 
 #include "server/catalog/flusher.h"
@@ -12,11 +12,21 @@ class Applier {
  public:
   Applier(Catalog& catalog, Flusher& flusher, Metrics& metrics, Workers& workers)
       : catalog_(catalog), flusher_(flusher), metrics_(metrics), workers_(workers) {}
+  virtual ~Applier() = default;
 
-  // Their columns are in `staging`, which is free again on return.
-  void Apply(std::vector<CheckedBatch> batches, Staging& staging);
+  // One thread calls these two.
 
- private:
+  // Their columns are in `staging`, if that is given, which is free again on return.
+  void Apply(std::vector<CheckedBatch> batches, Staging* staging);
+  // After each Apply. Waits while commits are far behind.
+  virtual void Rest(bool has_more) = 0;
+
+  // Answers a batch that has failed its check, or needs no more than that. Any thread may call it.
+  virtual void Dismiss(CheckedBatch checked) { checked.incoming->Answer(std::move(checked.ack)); }
+  // Commits what it has taken, as far as it can.
+  virtual void Stop() {}
+
+ protected:
   using Batches = std::span<CheckedBatch>;
 
   // What to do with batches for which memory is short.
@@ -26,15 +36,35 @@ class Applier {
     absl::Status problem;  // If room could not be made, and why.
   };
 
-  // Takes batches from the front, all for one counter, and gives their number: 0 if memory is
-  // short.
-  size_t ApplyGroup(Batches batches, Staging& staging, const Shortage& shortage);
-  // Needs the order. False if the ack is now settled without applying the batch.
-  bool IsNew(CheckedBatch& checked) const;
-  // Needs the order. Null `changes` are not wanted.
-  absl::Status Add(std::span<CheckedBatch* const> fresh, Staging& staging, internal::Record& record,
-                   std::vector<Fragment>* changes);
-  Log::Committed Answering(Batches batches);
+  // Batches from the front, all for one counter. Those that are not fresh have their acks.
+  struct Group {
+    size_t count = 0;
+    std::vector<CheckedBatch*> fresh;
+  };
+
+  // What some batches add to their producers.
+  class Progress {
+   public:
+    void Add(const CheckedBatch& checked);
+    bool Overlaps(const CheckedBatch& checked) const;
+    void Store(internal::Record& record) const;
+
+   private:
+    absl::flat_hash_map<uint64_t, Producer> added_;
+  };
+
+  // Takes one Group, and gives its count: 0 if memory is short.
+  virtual size_t ApplyGroup(Batches batches, Staging* staging, const Shortage& shortage) = 0;
+  // Gives whether to try again.
+  virtual absl::StatusOr<bool> MakeRoom(const std::shared_ptr<Counter>& counter) = 0;
+
+  // Needs the order. A batch that is not a repeat is refused unless it is `admitted`.
+  Group Choose(Batches batches, absl::Status writable, const absl::Status& admitted) const;
+  // Adds the fresh ones to the table, or refuses them. False if they are left for another try. Null
+  // `changes` are not wanted.
+  static bool Add(Group& group, Table& table, Staging* staging, const Shortage& shortage,
+                  std::vector<Fragment>* changes);
+  Log::Committed Answering(Batches batches, SteadyClock::time_point start = SteadyClock::now());
 
   Catalog& catalog_;
   Flusher& flusher_;

@@ -17,14 +17,18 @@ class IncomingBatch {
 
   virtual size_t size() const = 0;
   virtual void CopyTo(char* bytes) = 0;
+  // Those two will not be called again.
+  virtual void DropMessage() {}
 
   // The batch has left the queue, so there may be room for the sender's next.
   virtual void Admitted() = 0;
   virtual void Answer(v1::Ack ack) = 0;
-  // The server is stopping, and the batch may or may not be on disk.
+  // The batch may or may not have been committed, as when the server is stopping.
   virtual void Abandon() = 0;
 
   const SteadyClock::time_point received = SteadyClock::now();
+  // It has been admitted before, and a cluster's catalog has been read since.
+  bool is_again = false;
 };
 
 // A batch that has passed every check that does not depend on the state.
@@ -33,6 +37,7 @@ struct CheckedBatch {
   std::shared_ptr<Counter> counter;
   uint64_t producer = 0;
   Positions positions;
+  uint64_t read_at = 0;  // The catalog's version when the check began.
   bool wants_only_checksums = false;
   Batch batch;
   std::unique_ptr<std::pmr::memory_resource> memory;  // What `batch` needs beside its buffer.

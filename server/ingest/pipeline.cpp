@@ -1,8 +1,10 @@
 #include "server/ingest/pipeline.h"
 
 #include "common/status.h"
+#include "server/ingest/batch_check.h"
 #include "server/ingest/batch_decoder.h"
-#include "server/ingest/row_checksums.h"
+#include "server/ingest/cluster_applier.h"
+#include "server/ingest/local_applier.h"
 #include "server/limits.h"
 
 namespace headcount::server {
@@ -23,7 +25,7 @@ void RefuseUnread(IncomingBatch& incoming, const absl::Status& status) {
   v1::Ack ack;
   ack.set_id(envelope.id);
   Refuse(status, ack);
-  incoming.Admitted();
+  if (!incoming.is_again) incoming.Admitted();
   incoming.Answer(std::move(ack));
 }
 
@@ -31,7 +33,15 @@ void RefuseUnread(IncomingBatch& incoming, const absl::Status& status) {
 
 absl::StatusOr<std::unique_ptr<Pipeline>> Pipeline::Start(Catalog& catalog, Flusher& flusher,
                                                           Metrics& metrics, Workers& workers) {
-  std::unique_ptr<Pipeline> pipeline(new Pipeline(catalog, flusher, metrics, workers));
+  std::unique_ptr<Pipeline> pipeline(new Pipeline(catalog, metrics, workers));
+  if (catalog.cluster() == nullptr) {
+    pipeline->applier_ = std::make_unique<LocalApplier>(catalog, flusher, metrics, workers);
+  } else {
+    auto applier = std::make_unique<ClusterApplier>(catalog, flusher, metrics, workers,
+                                                    std::bind_front(&Pipeline::Submit, &*pipeline));
+    applier->Start();
+    pipeline->applier_ = std::move(applier);
+  }
   Engine& engine = catalog.engine();
   for (int i = 0; i < kBuffers; ++i) {
     Buffer& buffer = pipeline->buffers_.emplace_back();
@@ -105,76 +115,17 @@ void Pipeline::Fill(std::unique_ptr<IncomingBatch> incoming, Room room) {
   }
   checked.incoming->CopyTo(message);
 
-  const absl::Status status = Check({message, size}, checked);
-  checked.incoming->Admitted();
+  const absl::Status status = CheckBatch(catalog_, {message, size}, checked);
+  if (catalog_.cluster() == nullptr) checked.incoming->DropMessage();
+  if (!checked.incoming->is_again) checked.incoming->Admitted();
   if (!status.ok()) Refuse(status, checked.ack);
-  const bool is_settled = !status.ok() || checked.wants_only_checksums;
-  if (is_settled) checked.incoming->Answer(checked.ack);
+  if (!status.ok() || checked.wants_only_checksums) applier_->Dismiss(std::exchange(checked, {}));
 
   const std::lock_guard lock(mutex_);
   Buffer& buffer = *room.buffer;
-  if (!is_settled) buffer.batches.push_back(std::move(checked));
+  if (checked.incoming != nullptr) buffer.batches.push_back(std::move(checked));
   if (--buffer.fillers == 0 && buffer.is_sealed) buffer.staging->Send(buffer.used);
   if (&buffer == in_use_.front()) changed_.notify_one();
-}
-
-absl::Status Pipeline::Check(std::string_view message, CheckedBatch& checked) const {
-  Envelope envelope;
-  const absl::Status opened = OpenEnvelope(message, *checked.memory, envelope);
-  checked.ack.set_id(envelope.id);
-  HEADCOUNT_TRY(opened);
-  if (envelope.producer.empty()) {
-    if (envelope.positions) return Invalid("positions: they need a producer");
-    HEADCOUNT_ASSIGN(checked.counter, catalog_.Find(envelope.counter));
-  } else {
-    HEADCOUNT_ASSIGN(const Handle handle, Handle::Parse(envelope.producer));
-    if (handle.store != catalog_.store()) {
-      return absl::FailedPreconditionError(
-          "producer: it was opened on another store, as before a restart of a server that keeps "
-          "nothing on disk");
-    }
-    HEADCOUNT_ASSIGN(checked.counter, catalog_.Find(handle.incarnation));
-    if (!envelope.counter.empty() && envelope.counter != checked.counter->name) {
-      return Invalid("counter: the producer belongs to {}", Quoted(checked.counter->name));
-    }
-    checked.producer = handle.producer;
-    checked.positions = envelope.positions.value_or(Positions());
-    if (checked.positions.first >= checked.positions.end) {
-      return Invalid("positions: a producer's batch needs a range that ends after it starts");
-    }
-  }
-
-  const Schema& schema = checked.counter->schema();
-  Batch& batch = checked.batch;
-  HEADCOUNT_ASSIGN(batch, DecodeColumns(envelope, schema, *checked.memory));
-  batch.now = catalog_.clock().Now();
-  // Such rows would be counted in a window that no query reads.
-  if (batch.now < checked.counter->watermark &&
-      (batch.times.absent() || batch.times.present != nullptr)) {
-    return absl::FailedPreconditionError(
-        "times: the server's clock is behind the counter's expired windows, so rows without a time "
-        "have no window; if the clock was wrong before, create the counter anew");
-  }
-  batch.oldest = std::max(batch.oldest, checked.counter->watermark.load());
-  batch.newest = batch.now + kFutureSeconds;
-  HEADCOUNT_ASSIGN(const Skipped skipped, Inspect(schema, batch));
-  if (envelope.checksums != v1::CHECKSUMS_NONE) {
-    if (!v1::Checksums_IsValid(static_cast<int>(envelope.checksums)))
-      return Invalid("checksums is unknown");
-    if (checked.producer == 0 || checked.positions.end - checked.positions.first != batch.rows()) {
-      return Invalid("checksums: they need a producer, and one position for each row");
-    }
-    const Checksums sums = ChecksumsOf(batch, schema.first_dimensions(), checked.positions.first);
-    checked.ack.mutable_checksums()->Add(sums.begin(), sums.end());
-    checked.wants_only_checksums = envelope.checksums == v1::CHECKSUMS_ONLY;
-    checked.ack.set_repeat(checked.wants_only_checksums);
-    if (checked.wants_only_checksums) return absl::OkStatus();
-  }
-  Tally(skipped, batch.rows(), checked.ack);
-  for (size_t d = schema.first_dimensions(); d < batch.labels.size() && batch.rows() > 0; ++d) {
-    if (batch.labels[d].absent()) checked.ack.add_absent_dimensions(schema.dimensions[d].name);
-  }
-  return absl::OkStatus();
 }
 
 void Pipeline::Run() {
@@ -190,7 +141,7 @@ void Pipeline::Run() {
     if (!buffer.batches.empty()) {
       metrics_.queue_seconds.Observe(SecondsSince(buffer.batches.front().incoming->received));
     }
-    applier_.Apply(std::exchange(buffer.batches, {}), *buffer.staging);
+    applier_->Apply(std::exchange(buffer.batches, {}), buffer.staging.get());
     metrics_.copy_seconds.Observe(buffer.staging->Wait());
 
     lock.lock();
@@ -199,9 +150,9 @@ void Pipeline::Run() {
     in_use_.pop_front();
     free_.push_back(&buffer);
     ResumeWaiting();
-    if (catalog_.log() == nullptr) continue;
+    const bool has_more = !in_use_.empty();
     lock.unlock();
-    catalog_.log()->AwaitRoom();
+    applier_->Rest(has_more);
     lock.lock();
   }
 }
@@ -213,6 +164,7 @@ void Pipeline::Stop() {
   }
   changed_.notify_one();
   if (thread_.joinable()) thread_.join();
+  applier_->Stop();
 }
 
 }  // namespace headcount::server

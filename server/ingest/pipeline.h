@@ -31,11 +31,8 @@ class Pipeline {
     std::span<char> bytes;  // Too few for a message that is larger than a buffer.
   };
 
-  Pipeline(Catalog& catalog, Flusher& flusher, Metrics& metrics, Workers& workers)
-      : catalog_(catalog),
-        metrics_(metrics),
-        workers_(workers),
-        applier_(catalog, flusher, metrics, workers) {}
+  Pipeline(Catalog& catalog, Metrics& metrics, Workers& workers)
+      : catalog_(catalog), metrics_(metrics), workers_(workers) {}
 
   // These three need the mutex.
   Room Reserve(size_t message_bytes);
@@ -43,13 +40,12 @@ class Pipeline {
   void ResumeWaiting();
 
   void Fill(std::unique_ptr<IncomingBatch> incoming, Room room);
-  absl::Status Check(std::string_view message, CheckedBatch& checked) const;
   void Run();
 
   Catalog& catalog_;
   Metrics& metrics_;
   Workers& workers_;
-  Applier applier_;
+  std::unique_ptr<Applier> applier_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

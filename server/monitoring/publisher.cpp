@@ -66,12 +66,15 @@ void Publisher::Refresh(const Catalog& catalog, const Interrupted& interrupted) 
   auto& distinct = gauges("headcount_published_distinct", "A published row's distinct count.");
   auto& events = gauges("headcount_published_events", "A published row's events.");
   auto& oks = gauges("headcount_published_ok", "Whether the query's last refresh succeeded.");
+  const absl::Status refreshed = catalog.Refresh();
   for (const auto& [name, request] : queries_) {
     v1::CountResponse all;
-    absl::Status status = RunCount(catalog, request, interrupted, [&](const auto& part, bool) {
+    const auto take = [&](const auto& part, bool) {
       all.MergeFrom(part);
       return absl::OkStatus();
-    });
+    };
+    absl::Status status =
+        refreshed.ok() ? RunCount(catalog, request, interrupted, take) : refreshed;
     if (all.rows_size() > int{kMaxRows}) status = Invalid("it has over {} rows; add top", kMaxRows);
     oks.Add({{"query", name}}).Set(status.ok() ? 1 : 0);
     if (!status.ok()) {

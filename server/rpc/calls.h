@@ -25,8 +25,17 @@ class Calls {
  public:
   explicit Calls(Node& node) : node_(node) {}
 
+  // The body sees all that any server of a cluster has acknowledged.
   grpc::Status Run(grpc::ServerContext& context, const char* method, Role role,
                    absl::FunctionRef<absl::Status(const Interrupted&)> body) {
+    return RunAsIs(context, method, role, [&](const Interrupted& interrupted) {
+      HEADCOUNT_TRY(node_.catalog.Refresh());
+      return node_.Explain(body(interrupted));
+    });
+  }
+
+  grpc::Status RunAsIs(grpc::ServerContext& context, const char* method, Role role,
+                       absl::FunctionRef<absl::Status(const Interrupted&)> body) {
     const SteadyClock::time_point start = SteadyClock::now();
     absl::Status status = node_.access.Check(Header(context, "authorization"), role);
     if (++running_ > kMaxCalls) {

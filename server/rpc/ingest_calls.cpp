@@ -8,7 +8,10 @@ namespace {
 
 using grpc::ByteBuffer;
 
-grpc::Status Stopping() { return {grpc::StatusCode::UNAVAILABLE, "the server is stopping"}; }
+grpc::Status Stopping() {
+  return {grpc::StatusCode::UNAVAILABLE,
+          "the server is stopping, or cannot tell whether a batch was committed"};
+}
 
 ByteBuffer Serialized(const v1::Ack& ack) {
   const grpc::Slice slice(ack.SerializeAsString());
@@ -40,10 +43,8 @@ class GrpcBatch : public IncomingBatch {
     }
   }
 
-  void Admitted() override {
-    bytes_.Clear();
-    sender_.OnAdmitted();
-  }
+  void DropMessage() override { bytes_.Clear(); }
+  void Admitted() override { sender_.OnAdmitted(); }
 
   void Answer(v1::Ack ack) override {
     Metrics& metrics = node_.metrics;

@@ -2,6 +2,7 @@
 
 #include "headcount/v1/headcount.grpc.pb.h"
 #include "server/catalog/producers.h"
+#include "server/cluster/backup.h"
 #include "server/query/details.h"
 #include "server/rpc/ingest_calls.h"
 
@@ -146,22 +147,28 @@ class ApiService : public Generated {
 
   Status GetStatus(ServerContext* context, const v1::GetStatusRequest* /*request*/,
                    v1::ServerStatus* reply) override {
-    return calls_.Run(*context, "GetStatus", Role::kRead, *reply,
-                      [&](const Interrupted& /*never*/) { return node_.Status(); });
+    return calls_.RunAsIs(*context, "GetStatus", Role::kRead, [&](const Interrupted& /*never*/) {
+      if (node_.catalog.Writable().ok()) node_.catalog.Refresh().IgnoreError();  // It tells why.
+      *reply = node_.Status();
+      return absl::OkStatus();
+    });
   }
 
   Status Backup(ServerContext* context, const v1::BackupRequest* /*request*/,
                 ServerWriter<v1::BackupChunk>* writer) override {
     return calls_.Run(*context, "Backup", Role::kAdmin, [&](const Interrupted& /*by writes*/) {
-      Log* log = node_.catalog.log();
-      if (log == nullptr) return absl::FailedPreconditionError("the server runs --in-memory");
+      const Catalog& catalog = node_.catalog;
+      if (!catalog.is_durable())
+        return absl::FailedPreconditionError("the server runs --in-memory");
       const Sink<v1::BackupChunk> send = calls_.SinkFor(*context, *writer);
       v1::BackupChunk chunk;
-      return log->Backup([&](const std::string& file, std::string_view data) {
+      const auto take = [&](const std::string& file, std::string_view data) {
         chunk.set_file(file);
         chunk.mutable_data()->assign(data);
         return send(chunk, false);
-      });
+      };
+      return catalog.cluster() != nullptr ? server::Backup(*catalog.cluster(), take)
+                                          : catalog.log()->Backup(take);
     });
   }
 

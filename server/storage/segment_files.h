@@ -12,21 +12,41 @@
 
 namespace headcount::server {
 
-class StoredFile : public SegmentFile {
+// What records name a segment's file by, in a data directory or in a cluster.
+class NumberedFile : public SegmentFile {
+ public:
+  explicit NumberedFile(uint64_t number) : number(number) {}
+
+  static const NumberedFile& Of(const Segment& segment) {
+    return static_cast<const NumberedFile&>(*segment.place.file);
+  }
+
+  // Whether to move its live segments to another file, so that it can go.
+  virtual bool IsWorthEmptying(uint64_t live_bytes, bool /*is_urgent*/) const {
+    return live_bytes < size;
+  }
+
+  const uint64_t number;
+  std::atomic<uint64_t> size = 0;
+};
+
+// Takes the segments of one flush, compaction or merge.
+class SegmentOutput : public SegmentSink {
+ public:
+  // Drops what has been appended since the last cut.
+  virtual void Abandon() = 0;
+  // Makes all durable. No segment may be read before.
+  virtual absl::Status Finish() = 0;
+};
+
+class StoredFile : public NumberedFile {
  public:
   StoredFile(std::shared_ptr<Directory> directory, uint64_t number)
-      : number(number), directory_(std::move(directory)) {}
-
-  static const StoredFile& Of(const Segment& segment) {
-    return static_cast<const StoredFile&>(*segment.place.file);
-  }
+      : NumberedFile(number), directory_(std::move(directory)) {}
 
   std::string name() const override;
   // Opens the file each time, since a store may have more files than a process has descriptors.
   absl::Status Read(uint64_t offset, std::span<char> bytes) const override;
-
-  const uint64_t number;
-  std::atomic<uint64_t> size = 0;
 
  private:
   const std::shared_ptr<Directory> directory_;
@@ -63,18 +83,15 @@ class SegmentFiles {
   uint64_t last_number_ = 0;
 };
 
-// Writes the segments of one flush, compaction or merge. A large one gets a file of its own, and
-// small ones share files.
-class SegmentBatch : public SegmentSink {
+// A large segment gets a file of its own, and small ones share files.
+class SegmentBatch : public SegmentOutput {
  public:
   explicit SegmentBatch(SegmentFiles& files) : files_(files) {}
 
   absl::Status Append(std::span<const char> bytes) override;
   absl::StatusOr<SegmentPlace> Cut() override;
-  // Drops what has been appended since the last cut.
-  void Abandon();
-  // Makes all durable. No segment may be read before.
-  absl::Status Finish();
+  void Abandon() override;
+  absl::Status Finish() override;
 
  private:
   struct Output {

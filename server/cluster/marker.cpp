@@ -1,0 +1,84 @@
+#include "server/cluster/marker.h"
+
+#include <spdlog/spdlog.h>
+
+#include <sstream>
+
+#include "common/id.h"
+#include "common/status.h"
+
+namespace headcount::server {
+namespace {
+
+constexpr char kName[] = "CLUSTER";
+constexpr std::chrono::seconds kCheckPause(5);
+constexpr std::chrono::seconds kAdvancePause(60);
+
+absl::Status Mismatch(std::string_view how) {
+  return Error(absl::StatusCode::kFailedPrecondition,
+               "--catalog and --storage do not belong together: {}", how);
+}
+
+}  // namespace
+
+absl::Status Marker::Compare(bool advances, uint64_t head) {
+  const uint64_t seen = std::max(replica_.number(), head);
+  ++files_.usage().gets;
+  const absl::StatusOr<std::string> text = files_.store().ReadText(kName);
+  if (absl::IsNotFound(text.status())) {
+    if (seen > 0) return Mismatch("the catalog is in use, but the store has no CLUSTER file");
+  } else {
+    HEADCOUNT_TRY(text.status());
+    std::string word;
+    uint64_t cluster = 0;
+    uint64_t number = 0;
+    if (!(std::istringstream(*text) >> word >> std::hex >> cluster >> word >> std::dec >> number)) {
+      return Mismatch("the store's CLUSTER file is unreadable");
+    }
+    if (cluster != cluster_) {
+      return Mismatch(fmt::format("the store is of the cluster {}, and the catalog of another, {}",
+                                  IdText(cluster), IdText(cluster_)));
+    }
+    if (std::exchange(named_, number) != number) changed_ = clock_.Monotonic();
+    // With the catalog away, there is no telling.
+    if (number > seen && !journal_.Refresh().ok()) return problem();
+    if (number > std::max(seen, replica_.number())) {
+      return Mismatch(
+          fmt::format("the catalog is behind the store, at commit {} against {}, as when an old "
+                      "one is restored",
+                      replica_.number(), number));
+    }
+    if (!advances || number >= seen) return absl::OkStatus();
+  }
+  ++files_.usage().puts;
+  return files_.store().WriteText(kName,
+                                  fmt::format("cluster {}\ncommit {}\n", IdText(cluster_), seen));
+}
+
+absl::Status Marker::Check(bool advances, uint64_t head) {
+  const std::lock_guard checking(check_mutex_);
+  absl::Status status = Compare(advances, head);
+  checked_ = clock_.Monotonic();
+  const std::lock_guard lock(mutex_);
+  // A store that was wrong is not right just because it has stopped answering.
+  if (absl::IsFailedPrecondition(problem_) && absl::IsUnavailable(status)) return status;
+  if (status.code() != problem_.code()) {
+    status.ok() ? spdlog::info("the object store is back") : spdlog::error("{}", Message(status));
+  }
+  return problem_ = status;
+}
+
+void Marker::Tick() {
+  const Clock::Duration now = clock_.Monotonic();
+  if (problem().ok() && now - checked_.load() < kCheckPause) return;
+  // What a catalog has lost is written down at once, so that no server starts on it.
+  Check(now - changed_.load() >= kAdvancePause || absl::IsFailedPrecondition(journal_.problem()))
+      .IgnoreError();
+}
+
+absl::Status Marker::problem() const {
+  const std::lock_guard lock(mutex_);
+  return problem_;
+}
+
+}  // namespace headcount::server
