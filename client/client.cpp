@@ -22,16 +22,6 @@ Request Identified(Request request) {
   return request;
 }
 
-template <typename Response, typename Read>
-absl::StatusOr<Response> Whole(Read read) {
-  Response whole;
-  HEADCOUNT_TRY(read([&](const Response& part) {
-    whole.MergeFrom(part);
-    return absl::OkStatus();
-  }));
-  return whole;
-}
-
 }  // namespace
 
 Options Options::FromEnvironment() {
@@ -46,7 +36,13 @@ Options Options::FromEnvironment() {
   return options;
 }
 
-absl::Status Connection::StatusOf(const grpc::Status& status) const {
+Connection::Connection(Options options, std::shared_ptr<Servers> servers)
+    : options_(std::move(options)), servers_(std::move(servers)) {
+  while (stubs_.size() < servers_->addresses())
+    stubs_.emplace_back(servers_->channel(stubs_.size()));
+}
+
+absl::Status Connection::StatusOf(const grpc::Status& status, size_t place) const {
   // A proxy that loses the server resets its streams. The server itself never gives these codes.
   const bool is_reset = (status.error_code() == grpc::StatusCode::INTERNAL ||
                          status.error_code() == grpc::StatusCode::UNKNOWN) &&
@@ -55,23 +51,26 @@ absl::Status Connection::StatusOf(const grpc::Status& status) const {
   if (status.error_code() != grpc::StatusCode::UNAVAILABLE && !is_reset) return FromGrpc(status);
   if (status.error_message().find("Connection refused") != std::string::npos) {
     return Error(absl::StatusCode::kUnavailable,
-                 "nothing answers at {}; is headcountd running there?", options_.address);
+                 "nothing answers at {}; is headcountd running there?", servers_->address(place));
   }
-  return Error(absl::StatusCode::kUnavailable, "{}: {}", options_.address, status.error_message());
+  return Error(absl::StatusCode::kUnavailable, "{}: {}", servers_->address(place),
+               status.error_message());
 }
 
-absl::Status Connection::Retrying(
-    absl::FunctionRef<absl::Status(grpc::ClientContext&, bool&)> attempt) const {
-  for (Backoff backoff(options_);;) {
-    grpc::ClientContext context;
-    Prepare(context);
-    bool has_begun = false;
-    absl::Status status = attempt(context, has_begun);
-    const auto pause = IsTransient(status) && !has_begun ? backoff.Next(status) : std::nullopt;
+absl::Status Connection::Retrying(absl::FunctionRef<absl::Status(Attempt&)> call) const {
+  for (Backoff backoff(options_, servers_->count());;) {
+    const size_t place = servers_->current = servers_->FirstReady(servers_->current);
+    Attempt attempt{place, stubs_[place % stubs_.size()]};
+    Prepare(attempt.context);
+    absl::Status status = call(attempt);
+    if (!IsTransient(status)) return status;
+    servers_->current = place + 1;
+    const auto pause = attempt.has_begun ? std::nullopt : backoff.Next(status);
     if (!pause) return status;
     // Only a thread that waits on the channel moves its reconnecting along.
-    if (channel_->GetState(true) == GRPC_CHANNEL_READY) std::this_thread::sleep_for(*pause);
-    channel_->WaitForConnected(std::chrono::system_clock::now() + *pause);
+    grpc::Channel& next = *servers_->channel(place + 1);
+    if (next.GetState(true) == GRPC_CHANNEL_READY) std::this_thread::sleep_for(*pause);
+    next.WaitForConnected(std::chrono::system_clock::now() + *pause);
   }
 }
 
@@ -79,18 +78,14 @@ absl::StatusOr<Client> Client::Connect(const Options& options) {
   if (!std::ranges::all_of(options.token, absl::ascii_isgraph)) {
     return Invalid("a token is printable ASCII with no space or line break");
   }
-  if (!options.token.empty() && !options.tls && !options.insecure && !IsLoopback(options.address)) {
-    return Invalid("the token would travel to {} in plaintext: use TLS, or allow it as insecure",
-                   options.address);
-  }
-  HEADCOUNT_ASSIGN(auto channel, Dial(options.address, options.tls ? &*options.tls : nullptr));
-  return Client(std::make_shared<Connection>(options, std::move(channel)));
+  HEADCOUNT_ASSIGN(auto servers, Servers::Of(options));
+  return Client(std::make_shared<Connection>(options, std::move(servers)));
 }
 
 Client Client::WithRetry(std::chrono::milliseconds retry) const {
   Options options = connection_->options();
   options.retry = retry;
-  return Client(std::make_shared<Connection>(std::move(options), connection_->channel()));
+  return Client(std::make_shared<Connection>(std::move(options), connection_->servers()));
 }
 
 absl::StatusOr<v1::Counter> Client::Create(v1::CreateCounterRequest request) const {
@@ -152,7 +147,7 @@ absl::Status Client::Count(const v1::CountRequest& request,
   return connection_->Read(&Stub::Count, request, take);
 }
 absl::StatusOr<v1::CountResponse> Client::Count(const v1::CountRequest& request) const {
-  return Whole<v1::CountResponse>([&](const auto& take) { return Count(request, take); });
+  return connection_->ReadWhole(&Stub::Count, request);
 }
 
 absl::Status Client::Overlap(const v1::OverlapRequest& request,
@@ -160,7 +155,7 @@ absl::Status Client::Overlap(const v1::OverlapRequest& request,
   return connection_->Read(&Stub::Overlap, request, take);
 }
 absl::StatusOr<v1::OverlapResponse> Client::Overlap(const v1::OverlapRequest& request) const {
-  return Whole<v1::OverlapResponse>([&](const auto& take) { return Overlap(request, take); });
+  return connection_->ReadWhole(&Stub::Overlap, request);
 }
 
 absl::Status Client::Cohorts(const v1::CohortsRequest& request,
@@ -168,7 +163,7 @@ absl::Status Client::Cohorts(const v1::CohortsRequest& request,
   return connection_->Read(&Stub::Cohorts, request, take);
 }
 absl::StatusOr<v1::CohortsResponse> Client::Cohorts(const v1::CohortsRequest& request) const {
-  return Whole<v1::CohortsResponse>([&](const auto& take) { return Cohorts(request, take); });
+  return connection_->ReadWhole(&Stub::Cohorts, request);
 }
 
 absl::Status Client::Export(const v1::ExportRequest& request,
@@ -176,7 +171,7 @@ absl::Status Client::Export(const v1::ExportRequest& request,
   return connection_->Read(&Stub::Export, request, take);
 }
 absl::StatusOr<v1::ExportResponse> Client::Export(const v1::ExportRequest& request) const {
-  return Whole<v1::ExportResponse>([&](const auto& take) { return Export(request, take); });
+  return connection_->ReadWhole(&Stub::Export, request);
 }
 
 absl::StatusOr<v1::DistributionResponse> Client::Distribution(

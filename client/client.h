@@ -5,8 +5,9 @@
 //   (*writer)->Add({.key = "ada", .labels = {"NO"}});
 //   (*writer)->Close();
 //
-// Calls are thread-safe. One that finds the server unavailable is repeated for the retry period,
-// and a change gets a request id, if it has none, so that it still takes effect once.
+// Calls are thread-safe. One that finds a server unavailable goes to the next, and is then repeated
+// for the retry period. A change gets a request id, if it has none, so that it still takes effect
+// once.
 #pragma once
 
 #include <chrono>
@@ -20,6 +21,7 @@
 namespace headcount::client {
 
 struct Options {
+  // For a cluster, several with commas between them, or a name with an address for each server.
   std::string address = "127.0.0.1:7411";
   std::string token;
   std::optional<TlsFiles> tls;
@@ -58,7 +60,8 @@ class Client {
   // Forgets it, so that its id would count the same rows again.
   absl::Status CloseProducer(const std::string& counter, const std::string& id) const;
 
-  // With `take`, a reply is handed over a message at a time, and is not retried once it has begun.
+  // With `take`, a long reply is handed over a message at a time, and is not retried once it has
+  // begun.
   template <typename Response>
   using Take = std::function<absl::Status(const Response&)>;
   absl::StatusOr<v1::CountResponse> Count(const v1::CountRequest& request) const;

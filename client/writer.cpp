@@ -1,5 +1,6 @@
 // Batches wait in one queue. Each lane is a connection with a thread that sends from the queue and
 // one that reads acks. A batch that must be sent again goes back to the front, and sending pauses.
+// Lanes start at different servers, and each moves on when its own fails.
 #include <condition_variable>
 #include <deque>
 #include <list>
@@ -53,9 +54,11 @@ std::vector<Part> PartsOf(Positions positions, const RangeSet& applied) {
 }
 
 struct Lane {
+  size_t place = 0;  // Among the servers.
   std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext* call = nullptr;
   bool is_broken = false;
+  absl::Status refusal;  // For which it is leaving its server.
   absl::flat_hash_map<uint64_t, Pending> in_flight;
   std::thread sender;
 };
@@ -70,7 +73,7 @@ class StreamWriter : public Writer {
         is_named_(is_named),
         has_checksums_(options_.checksums.value_or(is_named) && producer_.has_checksums()),
         builder_(schema()),
-        backoff_(connection_->options()) {
+        backoff_(connection_->options(), servers().count()) {
     for (const v1::Range& range : producer_.applied()) applied_.Add({range.first(), range.end()});
   }
 
@@ -111,7 +114,7 @@ class StreamWriter : public Writer {
     Options once = connection_->options();
     once.retry = 0s;
     std::ignore =
-        Connection(once, connection_->channel()).Call(&Connection::Stub::CloseProducer, request);
+        Connection(once, connection_->servers()).Call(&Connection::Stub::CloseProducer, request);
     return absl::OkStatus();
   }
 
@@ -124,6 +127,8 @@ class StreamWriter : public Writer {
 
  private:
   const v1::Schema& schema() const { return producer_.counter().schema(); }
+
+  const Servers& servers() const { return *connection_->servers(); }
 
   absl::Status SendHeld() {
     if (builder_.rows() == 0) return absl::OkStatus();
@@ -222,11 +227,8 @@ class StreamWriter : public Writer {
   }
 
   void AddLane() {
-    const Options& options = connection_->options();
-    // Queries on the client's own channel then do not queue behind batches.
-    auto channel = Dial(options.address, options.tls ? &*options.tls : nullptr);
     Lane& lane = lanes_.emplace_back();
-    lane.channel = channel.value_or(connection_->channel());
+    lane.place = servers().current + lanes_.size() - 1;
     lane.sender = std::thread([this, &lane] {
       std::unique_lock lock(mutex_);
       while (AwaitBatch(lock, lane)) RunStream(lock, lane);
@@ -259,13 +261,28 @@ class StreamWriter : public Writer {
     return messages;
   }
 
+  // On a channel of its own, so that the client's queries do not queue behind batches.
+  void Connect(Lane& lane) const {
+    for (size_t tries = 1;; ++tries, ++lane.place) {
+      lane.place = servers().FirstReady(lane.place);
+      if (lane.channel == nullptr || servers().addresses() > 1) {
+        lane.channel = servers().NewChannel(lane.place);
+      }
+      // Only a thread that waits on the channel moves its reconnecting along.
+      const auto patience = servers().addresses() > 1 ? 750ms : 250ms;
+      if (lane.channel->WaitForConnected(std::chrono::system_clock::now() + patience) ||
+          tries == servers().addresses()) {
+        return;
+      }
+    }
+  }
+
   void RunStream(std::unique_lock<std::mutex>& lock, Lane& lane) {
     grpc::ClientContext context;
     connection_->Prepare(context);
     lane.call = &context;
     lock.unlock();
-    // Only a thread that waits on the channel moves its reconnecting along.
-    lane.channel->WaitForConnected(std::chrono::system_clock::now() + 250ms);
+    Connect(lane);
     const std::unique_ptr<Stream> stream(
         grpc::internal::ClientReaderWriterFactory<grpc::ByteBuffer, v1::Ack>::Create(
             lane.channel.get(), {kIngestMethod, grpc::internal::RpcMethod::BIDI_STREAMING},
@@ -293,7 +310,8 @@ class StreamWriter : public Writer {
     }
     lock.unlock();
     reader.join();
-    absl::Status status = connection_->StatusOf(stream->Finish());
+    absl::Status status = std::exchange(lane.refusal, {});
+    status.Update(connection_->StatusOf(stream->Finish(), lane.place++));
     status.Update(absl::UnavailableError("the server ended the stream"));
     lock.lock();
 
@@ -318,6 +336,11 @@ class StreamWriter : public Writer {
     if (entry.empty()) return error_.Update(absl::InternalError("an ack came for no batch"));
     Pending& batch = entry.mapped();
     if (ack.retryable()) {
+      if (servers().count() > 1) {
+        lane.in_flight.insert(std::move(entry));
+        lane.refusal.Update(status);
+        return lane.call->TryCancel();
+      }
       queue_.push_front(std::move(batch));
       SetBack(status);
       return settled_.notify_one();
@@ -378,7 +401,8 @@ absl::StatusOr<std::unique_ptr<Writer>> NewWriter(std::shared_ptr<const Connecti
   const bool is_named = !options.id.empty();
   if (!is_named) options.id = kUnnamedPrefix + IdText(NewId());
   if (options.connections == 0) {
-    options.connections = std::clamp(HostCores() / 2, 1U, 8U);
+    options.connections =
+        std::clamp<size_t>(std::max<size_t>(HostCores() / 2, connection->servers()->count()), 1, 8);
   }
   options.batch_bytes = std::clamp<size_t>(options.batch_bytes, 1, size_t{8} << 20);
   v1::OpenProducerRequest request;

@@ -41,7 +41,8 @@ struct WriterOptions {
   std::string id;
   // Identifies the rows, such as by a checksum. The same id with other input is refused.
   std::string input;
-  // At most this many are opened as the load needs them. 0: half the cores, up to 8.
+  // At most this many are opened as the load needs them. 0: half the cores or one for each server,
+  // whichever is more, up to 8.
   size_t connections = 0;
   size_t batch_bytes = size_t{1} << 20;
   // Once true, waits end within two seconds, with CANCELLED.

@@ -29,9 +29,17 @@ const std::vector<std::pair<const char*, int>>& TransportArguments() {
   return arguments;
 }
 
-absl::StatusOr<std::shared_ptr<grpc::Channel>> Dial(const std::string& address,
-                                                    const TlsFiles* tls) {
+absl::StatusOr<std::shared_ptr<grpc::Channel>> Dial(const std::string& address, const TlsFiles* tls,
+                                                    bool is_one_of_several) {
   grpc::ChannelArguments arguments;
+  // Of two arguments with one name, the first counts.
+  if (is_one_of_several) {
+    arguments.SetLoadBalancingPolicyName("round_robin");
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 500);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2000);
+    arguments.SetInt("grpc.http2.ping_timeout_ms", 2000);
+  }
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
   for (const auto& [name, value] : TransportArguments()) arguments.SetInt(name, value);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);

@@ -27,9 +27,10 @@ struct TlsFiles {
   std::string server_name;  // If it is not the host that is dialled.
 };
 
-// A connection of its own, in plaintext if `tls` is null.
-absl::StatusOr<std::shared_ptr<grpc::Channel>> Dial(const std::string& address,
-                                                    const TlsFiles* tls);
+// A connection of its own, in plaintext if `tls` is null. To a server that is one of several, it
+// spreads calls over all addresses of the name, and breaks within seconds of a stall.
+absl::StatusOr<std::shared_ptr<grpc::Channel>> Dial(const std::string& address, const TlsFiles* tls,
+                                                    bool is_one_of_several = false);
 
 // Channel arguments for both ends.
 const std::vector<std::pair<const char*, int>>& TransportArguments();

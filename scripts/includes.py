@@ -28,10 +28,12 @@ CONFINED = {
         "server/server.cpp",
         "client/batch_encoder.",
         "client/connection.h",
+        "client/servers.cpp",
         "bench/bare.cpp",
     ),
     r"google/protobuf/|.*\.pb\.h": ("server/", "client/", "bench/", "tests/"),
     r"httplib\.h": ("server/monitoring/monitor.cpp",),
+    r"arrow/": ("server/cluster/arrow_store.cpp",),
 }
 
 

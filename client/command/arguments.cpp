@@ -253,7 +253,7 @@ std::optional<int> ParseArguments(int argc, char** argv, Arguments& to) {
   CLI::App app("Distinct counts on a live stream.", "headcount");
   app.set_version_flag("--version", "headcount " HEADCOUNT_VERSION);
   app.require_subcommand(0, 1)->fallthrough()->footer(kFooter);
-  app.add_option("--server", to.server, "HOST:PORT. Default: 127.0.0.1:7411");
+  app.add_option("--server", to.server, "HOST:PORT, or a cluster's A,B,C. Default: 127.0.0.1:7411");
   app.add_option("--output", to.output)
       ->check(CLI::IsMember({"table", "json", "csv"}))
       ->capture_default_str();

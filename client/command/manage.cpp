@@ -158,7 +158,8 @@ absl::Status Status(const Context& context) {
        Field::Number("memory_used", status.memory_used(), Kind::kBytes),
        Field::Number("memory_limit", status.memory_limit(), Kind::kBytes),
        Field::Number("disk_bytes", status.disk_bytes(), Kind::kBytes),
-       Field::Text("store", status.store())});
+       Field::Text("store", status.store()), Field::Bool("cluster", status.cluster()),
+       status.cluster() ? Field::Number("commit", status.commit()) : Field{"commit"}});
   return absl::OkStatus();
 }
 
