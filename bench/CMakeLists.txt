@@ -1,5 +1,5 @@
 add_executable(headcount-bench
-  bare.cpp engine.cpp ingest.cpp main.cpp operations.cpp peers.cpp process.cpp queries.cpp
+  bare.cpp cluster.cpp engine.cpp ingest.cpp main.cpp operations.cpp peers.cpp process.cpp queries.cpp
   reach.cpp removals.cpp streams.cpp web.cpp web_events.cpp
   $<IF:$<BOOL:${HEADCOUNT_WITH_CUDA}>,kernels.cu,no_kernels.cpp>)
 target_link_libraries(headcount-bench PRIVATE headcount_load CLI11::CLI11 absl::str_format)

@@ -16,6 +16,7 @@ int main(int argc, char** argv) {
       {"beyond-memory", RunBeyondMemory},
       {"reach", RunReach},
       {"removals", RunRemovals},
+      {"cluster", RunCluster},
       {"engine", RunEngine},
       {"kernels", RunKernels},
       {"peers", RunPeers}};
@@ -32,6 +33,9 @@ int main(int argc, char** argv) {
       ->check(CLI::Range(22, 29))
       ->capture_default_str();
   app.add_option("--only", settings.only, "Only rows whose names contain this");
+  app.add_option("--catalog", settings.catalog, "For the section cluster; see bench/cluster.py");
+  app.add_option("--storage", settings.storage)->needs("--catalog");
+  app.add_option("--far-storage", settings.far_storage, "The same store, with slower requests");
   app.add_option("--bare-server", bare_address)->group("");
   CLI11_PARSE(app, argc, argv);
 

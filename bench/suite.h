@@ -20,6 +20,11 @@ struct Settings {
   size_t events = size_t{1} << 29;  // Of the largest workloads. Others scale with it.
   std::string only;                 // Runs the rows whose names contain this.
 
+  // Of a cluster, which is measured only if they are given. The last is the same store, far away.
+  std::string catalog;
+  std::string storage;
+  std::string far_storage;
+
   bool Wants(std::string_view row) const { return row.find(only) != std::string_view::npos; }
 };
 
@@ -30,6 +35,7 @@ void RunWeb(const Settings& settings);
 void RunBeyondMemory(const Settings& settings);
 void RunReach(const Settings& settings);
 void RunRemovals(const Settings& settings);
+void RunCluster(const Settings& settings);
 void RunEngine(const Settings& settings);
 void RunKernels(const Settings& settings);
 void RunPeers(const Settings& settings);

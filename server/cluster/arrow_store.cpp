@@ -73,10 +73,18 @@ class ArrowWriter : public ObjectStore::Writer {
   size_t unsent_ = 0;
 };
 
+// AWS's library must be shut down before the process exits, and cannot be started again.
+struct S3Library {
+  ~S3Library() { std::ignore = arrow::fs::EnsureS3Finalized(); }
+};
+
 class ArrowStore : public ObjectStore {
  public:
-  ArrowStore(std::shared_ptr<arrow::fs::FileSystem> system, const std::string& root)
-      : system_(std::move(system)), root_(root.ends_with('/') ? root : root + "/") {}
+  ArrowStore(std::shared_ptr<arrow::fs::FileSystem> system, const std::string& root,
+             std::unique_ptr<S3Library> library = nullptr)
+      : library_(std::move(library)),
+        system_(std::move(system)),
+        root_(root.ends_with('/') ? root : root + "/") {}
 
   absl::StatusOr<std::unique_ptr<Writer>> Create(const std::string& name) override {
     HEADCOUNT_ASSIGN(auto stream, Checked(system_->OpenOutputStream(root_ + name)));
@@ -149,6 +157,7 @@ class ArrowStore : public ObjectStore {
     return Checked(status);
   }
 
+  const std::unique_ptr<S3Library> library_;
   const std::shared_ptr<arrow::fs::FileSystem> system_;
   const std::string root_;
 };
@@ -159,10 +168,10 @@ absl::StatusOr<std::shared_ptr<ObjectStore>> OpenS3(const std::string& url) {
         "--storage takes no credentials; give them as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
         "or in AWS's files");
   }
+  auto library = std::make_unique<S3Library>();
   HEADCOUNT_TRY(Checked(arrow::fs::EnsureS3Initialized()));
   HEADCOUNT_TRY(Checked(arrow::io::SetIOThreadPoolCapacity(kUploadThreads)));
-  // It must come before the destructors of AWS's own objects.
-  std::atexit([] { std::ignore = arrow::fs::EnsureS3Finalized(); });
+
   std::string root;
   HEADCOUNT_ASSIGN(auto options, Checked(arrow::fs::S3Options::FromUri(url, &root)));
   if (root.empty()) return Invalid("--storage takes s3://BUCKET/PREFIX, or a directory");
@@ -173,7 +182,7 @@ absl::StatusOr<std::shared_ptr<ObjectStore>> OpenS3(const std::string& url) {
   options.request_timeout = 5;  // Of silence.
   options.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsDefaultRetryStrategy(2);
   HEADCOUNT_ASSIGN(auto system, Checked(arrow::fs::S3FileSystem::Make(options)));
-  return std::make_shared<ArrowStore>(std::move(system), root);
+  return std::make_shared<ArrowStore>(std::move(system), root, std::move(library));
 }
 
 }  // namespace

@@ -53,9 +53,8 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Join(Engine& engine, const Clo
   std::unique_ptr<Cluster> cluster(new Cluster(engine, clock, view.cluster, std::move(commits),
                                                std::move(objects), std::move(cache), options));
   // The wrong store would also lack the checkpoint's files, which says less.
-  HEADCOUNT_TRY(cluster->marker_.Check(false, view.head));
-  HEADCOUNT_TRY(cluster->Refresh());
   HEADCOUNT_TRY(cluster->marker_.Check(false));
+  HEADCOUNT_TRY(cluster->Refresh());
   if (!options.has_threads) return cluster;
 
   const auto every = [&](std::chrono::milliseconds pause, std::function<void()> task) {

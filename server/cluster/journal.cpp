@@ -10,6 +10,8 @@ namespace {
 
 // More waiters join a commit until it has this much.
 constexpr size_t kCommitBytes = size_t{4} << 20;
+// A connection that has just broken is soon replaced, so the first tries come without a pause.
+constexpr int kQuickTries = 4;
 constexpr std::chrono::milliseconds kRetryPause(100);
 
 absl::Status WrongCatalog(std::string_view how) {
@@ -26,6 +28,12 @@ absl::Status AsUnavailable(const absl::Status& status) {
 
 Journal::Journal(CommitStore& store, uint64_t cluster, Replica& replica, CatalogClock& clock)
     : store_(store), cluster_(cluster), replica_(replica), clock_(clock), id_(NewId()) {}
+
+absl::StatusOr<uint64_t> Journal::ReadHead() {
+  const absl::StatusOr<CatalogView> view = store_.Read(INT64_MAX);
+  HEADCOUNT_TRY(AsUnavailable(view.status()));
+  return view->head;
+}
 
 absl::Status Journal::problem() const {
   const std::lock_guard lock(mutex_);
@@ -132,7 +140,7 @@ absl::StatusOr<std::vector<bool>> Journal::Commit(std::vector<Proposal> proposal
   const auto waiter = std::make_shared<Waiter>(std::move(proposals));
   std::unique_lock lock(mutex_);
   queue_.push_back(waiter);
-  while (true) {
+  for (int failures = 0;;) {
     exchange_ended_.wait(lock, [&] { return waiter->outcome || !is_exchanging_; });
     const absl::Status status = waiter->outcome ? absl::OkStatus() : Exchange(lock);
     if (waiter->outcome) return *std::move(waiter->outcome);
@@ -140,6 +148,7 @@ absl::StatusOr<std::vector<bool>> Journal::Commit(std::vector<Proposal> proposal
     if (!insist || !insist().ok() || absl::IsFailedPrecondition(status)) {
       return absl::UnknownError(status.message());
     }
+    if (++failures < kQuickTries) continue;
     exchange_ended_.wait_for(lock, kRetryPause, [&] { return waiter->outcome.has_value(); });
   }
 }

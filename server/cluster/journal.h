@@ -49,6 +49,8 @@ class Journal {
   // Sends a commit again if its outcome is unknown and nobody is waiting for it.
   void Resend();
 
+  // The number of the catalog's last commit. Nothing is applied.
+  absl::StatusOr<uint64_t> ReadHead();
   // Why the last exchange failed, if it did. FAILED_PRECONDITION is for good: the catalog is not
   // the one that this server has been reading.
   absl::Status problem() const;

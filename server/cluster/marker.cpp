@@ -21,43 +21,58 @@ absl::Status Mismatch(std::string_view how) {
 
 }  // namespace
 
-absl::Status Marker::Compare(bool advances, uint64_t head) {
-  const uint64_t seen = std::max(replica_.number(), head);
+absl::StatusOr<std::string> Marker::Read() {
   ++files_.usage().gets;
-  const absl::StatusOr<std::string> text = files_.store().ReadText(kName);
-  if (absl::IsNotFound(text.status())) {
-    if (seen > 0) return Mismatch("the catalog is in use, but the store has no CLUSTER file");
-  } else {
-    HEADCOUNT_TRY(text.status());
-    std::string word;
-    uint64_t cluster = 0;
-    uint64_t number = 0;
-    if (!(std::istringstream(*text) >> word >> std::hex >> cluster >> word >> std::dec >> number)) {
-      return Mismatch("the store's CLUSTER file is unreadable");
-    }
-    if (cluster != cluster_) {
-      return Mismatch(fmt::format("the store is of the cluster {}, and the catalog of another, {}",
-                                  IdText(cluster), IdText(cluster_)));
-    }
-    if (std::exchange(named_, number) != number) changed_ = clock_.Monotonic();
-    // With the catalog away, there is no telling.
-    if (number > seen && !journal_.Refresh().ok()) return problem();
-    if (number > std::max(seen, replica_.number())) {
-      return Mismatch(
-          fmt::format("the catalog is behind the store, at commit {} against {}, as when an old "
-                      "one is restored",
-                      replica_.number(), number));
-    }
-    if (!advances || number >= seen) return absl::OkStatus();
-  }
-  ++files_.usage().puts;
-  return files_.store().WriteText(kName,
-                                  fmt::format("cluster {}\ncommit {}\n", IdText(cluster_), seen));
+  return files_.store().ReadText(kName);
 }
 
-absl::Status Marker::Check(bool advances, uint64_t head) {
+absl::Status Marker::Write(uint64_t number) {
+  ++files_.usage().puts;
+  return files_.store().WriteText(kName,
+                                  fmt::format("cluster {}\ncommit {}\n", IdText(cluster_), number));
+}
+
+absl::Status Marker::Compare(bool advances, absl::Status& finding) {
+  const auto found = [&](absl::Status status) {
+    finding = std::move(status);
+    return absl::OkStatus();
+  };
+  const uint64_t seen = replica_.number();
+  absl::StatusOr<std::string> text = Read();
+  if (absl::IsNotFound(text.status()) && seen == 0) {
+    HEADCOUNT_ASSIGN(const uint64_t head, journal_.ReadHead());
+    if (head == 0) return found(Write(0));
+    text = Read();  // Whoever has committed since wrote it first.
+  }
+  if (absl::IsNotFound(text.status())) {
+    return found(Mismatch("the catalog is in use, but the store has no CLUSTER file"));
+  }
+  if (!text.ok()) return found(text.status());
+
+  std::string word;
+  uint64_t cluster = 0;
+  uint64_t number = 0;
+  if (!(std::istringstream(*text) >> word >> std::hex >> cluster >> word >> std::dec >> number)) {
+    return found(Mismatch("the store's CLUSTER file is unreadable"));
+  }
+  if (cluster != cluster_) {
+    return found(
+        Mismatch(fmt::format("the store is of the cluster {}, and the catalog of another, {}",
+                             IdText(cluster), IdText(cluster_))));
+  }
+  if (std::exchange(named_, number) != number) changed_ = clock_.Monotonic();
+  if (number <= seen) return found(advances && number < seen ? Write(seen) : absl::OkStatus());
+  HEADCOUNT_ASSIGN(const uint64_t head, journal_.ReadHead());
+  if (number <= head) return absl::OkStatus();
+  return found(Mismatch(fmt::format(
+      "the catalog is behind the store, at commit {} against {}, as when an old one is restored",
+      head, number)));
+}
+
+absl::Status Marker::Check(bool advances) {
   const std::lock_guard checking(check_mutex_);
-  absl::Status status = Compare(advances, head);
+  absl::Status status;
+  HEADCOUNT_TRY(Compare(advances, status));
   checked_ = clock_.Monotonic();
   const std::lock_guard lock(mutex_);
   // A store that was wrong is not right just because it has stopped answering.

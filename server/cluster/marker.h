@@ -14,8 +14,7 @@ class Marker {
 
   // Reads it, which also shows whether the store answers. A catalog with no commits yet takes a
   // store that has none. With `advances`, it then names all commits that this server has seen.
-  // `head` is the catalog's last commit, for a server that has not read it yet.
-  absl::Status Check(bool advances, uint64_t head = 0);
+  absl::Status Check(bool advances);
   // Does that as often as is due.
   void Tick();
 
@@ -24,7 +23,10 @@ class Marker {
   absl::Status problem() const;
 
  private:
-  absl::Status Compare(bool advances, uint64_t head);
+  // What is wrong with the store, if anything. It fails if the catalog is needed to tell, and away.
+  absl::Status Compare(bool advances, absl::Status& finding);
+  absl::StatusOr<std::string> Read();
+  absl::Status Write(uint64_t number);
 
   RemoteFiles& files_;
   const uint64_t cluster_;

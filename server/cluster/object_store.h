@@ -39,7 +39,8 @@ class ObjectStore {
   virtual absl::StatusOr<std::string> ReadText(const std::string& name) = 0;
 };
 
-// Takes s3://BUCKET/PREFIX, or the path of a directory. No error repeats a secret.
+// Takes s3://BUCKET/PREFIX, once in a process, or the path of a directory. No error repeats a
+// secret.
 absl::StatusOr<std::shared_ptr<ObjectStore>> OpenObjectStore(const std::string& location);
 
 }  // namespace headcount::server

@@ -9,26 +9,6 @@
 #include "server/query/queries.h"
 
 namespace headcount::server {
-namespace {
-
-class Promised : public IncomingBatch {
- public:
-  explicit Promised(std::string bytes) : bytes_(std::move(bytes)) {}
-
-  size_t size() const override { return bytes_.size(); }
-  void CopyTo(char* bytes) override { bytes_.copy(bytes, bytes_.size()); }
-  void Admitted() override {}
-  void Answer(v1::Ack given) override { ack.set_value(std::move(given)); }
-  void Abandon() override { ack.set_value(std::nullopt); }
-
-  std::promise<std::optional<v1::Ack>> ack;
-
- private:
-  std::string bytes_;
-};
-
-}  // namespace
-
 Rig::Rig(const std::shared_ptr<FakeDisk>& disk, Backend backend, int64_t now, uint64_t memory_limit)
     : clock_(now),
       engine_(Checked(

@@ -18,6 +18,23 @@ T Checked(absl::StatusOr<T> result) {
   return *std::move(result);
 }
 
+// A batch whose ack is a future. None means that it was abandoned.
+class Promised : public IncomingBatch {
+ public:
+  explicit Promised(std::string bytes) : bytes_(std::move(bytes)) {}
+
+  size_t size() const override { return bytes_.size(); }
+  void CopyTo(char* bytes) override { bytes_.copy(bytes, bytes_.size()); }
+  void Admitted() override {}
+  void Answer(v1::Ack given) override { ack.set_value(std::move(given)); }
+  void Abandon() override { ack.set_value(std::nullopt); }
+
+  std::promise<std::optional<v1::Ack>> ack;
+
+ private:
+  std::string bytes_;
+};
+
 // 2027-01-05T00:00:00Z, the day after the stores of format 1 were written.
 inline constexpr int64_t kToday = 1'799'107'200;
 
