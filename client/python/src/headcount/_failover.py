@@ -23,12 +23,12 @@ class Failover:
         self.note_progress()
 
     def routes(self) -> list[Route]:
-        """Where the next attempt may go, in random order."""
+        """Where the next attempt may go, in order of preference."""
         return self._servers.choices(self._failed)
 
     def blame(self, route: Route) -> None:
         self._failed.add(route)
-        route.avoid()
+        route.note_failure()
 
     def forgive(self) -> None:
         self._failed.clear()

@@ -6,6 +6,7 @@ streams, as a list would. A stopped process still accepts connections and never 
 where there is a choice, no call goes to a channel that is only connecting.
 """
 
+import math
 import random
 import threading
 import time
@@ -52,7 +53,7 @@ class Route:
         self.channel = channel
         # The public `subscribe` reports late, from a thread that raises if the channel closes.
         self._core: Any = channel._channel  # type: ignore[attr-defined]
-        self._avoided_until = 0.0
+        self.failed_at = -math.inf
 
     def state(self) -> int:
         """Also starts connecting."""
@@ -62,11 +63,11 @@ class Route:
         """Unlike a sleep, this drives the connections in the releases of gRPC that need it."""
         self._core.watch_connectivity_state(self.state(), time.time() + _POLL_SECONDS)
 
-    def avoid(self) -> None:
-        self._avoided_until = time.monotonic() + _AVOID_SECONDS
+    def note_failure(self) -> None:
+        self.failed_at = time.monotonic()
 
     def is_avoided(self) -> bool:
-        return time.monotonic() < self._avoided_until
+        return time.monotonic() < self.failed_at + _AVOID_SECONDS
 
 
 class Servers:
@@ -91,8 +92,9 @@ class Servers:
         return [r for r in self._all() if r not in besides and r.state() == _READY]
 
     def choices(self, failed: Collection[Route]) -> list[Route]:
-        """The best routes, in random order: those that are connected and have not just failed.
+        """The routes that are connected and have not just failed, in order of preference.
 
+        The order is random, and changes only with failures, so that calls find a cache warm.
         If none is connected, it is one on which a call fails at once and says why.
         """
         routes = self._all()
@@ -108,9 +110,8 @@ class Servers:
             else:
                 names = ", ".join(self._addresses)
                 raise UnavailableError(f"no answer from {names} within {_CONNECT_SECONDS} s")
-        best = [route for route in ready if not route.is_avoided()] or ready
-        random.shuffle(best)
-        return best
+        ready.sort(key=lambda route: route.failed_at)
+        return [route for route in ready if not route.is_avoided()] or ready
 
     def _all(self) -> list[Route]:
         with self._lock:
@@ -122,6 +123,7 @@ class Servers:
                 for address, count in counts.items():
                     channel = self._open(address, keepalive)
                     self._routes += [Route(channel) for _ in range(count)]
+                random.shuffle(self._routes)
             return self._routes
 
     def _open(self, address: str, keepalive: list[tuple[str, int]]) -> grpc.Channel:
