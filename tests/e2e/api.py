@@ -5,7 +5,7 @@ from typing import Any
 
 import grpc
 
-from harness import Server
+from harness import Server, ServerCluster
 from headcount.v1 import headcount_pb2 as pb
 from headcount.v1 import headcount_pb2_grpc
 
@@ -15,7 +15,7 @@ Code = grpc.StatusCode
 NARROW = ("grpc.http2.bdp_probe", 0)
 
 
-def stub_of(server: Server, *options: tuple[str, int]) -> Any:
+def stub_of(server: Server | ServerCluster, *options: tuple[str, int]) -> Any:
     """On a new connection, so take another after a restart."""
     return headcount_pb2_grpc.HeadcountStub(server.channel(*options))  # type: ignore[no-untyped-call]
 
@@ -62,7 +62,7 @@ def groups(counter: str, labels: Iterable[int]) -> pb.Batch:
     return pb.Batch(counter=counter, keys=column, labels={"g": column})
 
 
-def tally(server: Server, *arguments: str) -> tuple[int, int]:
+def tally(server: Server | ServerCluster, *arguments: str) -> tuple[int, int]:
     """The distinct keys and the events that `headcount count` prints."""
     [row] = server.json("count", *arguments)
     return row["distinct"], row["events"]

@@ -33,8 +33,15 @@ def create(server):
 
 
 @pytest.fixture
-def durable(tmp_path):
-    with Server(tmp_path, durable=True, metrics=True) as running:
+def durable(new_server, tmp_path):
+    with new_server(tmp_path, durable=True, metrics=True) as running:
+        yield running
+
+
+@pytest.fixture
+def lone(new_server, tmp_path):
+    """Like `durable`, but one process even in a cluster."""
+    with new_server(tmp_path, durable=True, metrics=True, size=1) as running:
         yield running
 
 

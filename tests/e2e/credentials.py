@@ -1,5 +1,6 @@
 """Servers with the files that deploy/make-credentials writes."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,16 @@ def tokens_in(secrets: Path) -> dict[str, str]:
     return dict(zip(words[::2], words[1::2], strict=True))
 
 
-def guarded_server(directory: Path, *flags: Argument, secrets: Path, **options: Any) -> Server:
+def guarded_server(
+    directory: Path,
+    *flags: Argument,
+    secrets: Path,
+    make: Callable[..., Server] = Server,
+    **options: Any,
+) -> Server:
     """It wants TLS, a client certificate and a token. Its commands come with the admin's."""
     ca, cert, key = (secrets / name for name in ("ca.crt", "tls.crt", "tls.key"))
-    return Server(
+    return make(
         directory,
         *("--tls-cert", cert, "--tls-key", key, "--tls-client-ca", ca),
         *("--tokens", secrets / "tokens", *flags),

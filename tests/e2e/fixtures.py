@@ -2,8 +2,6 @@
 
 import pytest
 
-from harness import Server
-
 
 @pytest.fixture(autouse=True, scope="session")
 def no_settings_from_the_user():
@@ -14,7 +12,7 @@ def no_settings_from_the_user():
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def server(new_server, tmp_path_factory):
     """Shared by the tests that need only a counter of their own."""
-    with Server(tmp_path_factory.mktemp("server")) as running:
+    with new_server(tmp_path_factory.mktemp("server"), size=3) as running:
         yield running

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from programs import REPOSITORY, ServerProcess
+from programs import REPOSITORY, Commands
 
 FIXTURES = REPOSITORY / "tests" / "server" / "format-1"
 PRODUCERS = {"part-0": 150, "part-1": 150, "part-2": 150, "part-3": 40}
@@ -26,9 +26,9 @@ def recorded(file: str = "answers.txt") -> dict[str, str]:
     return {asked: printed for asked, _, printed in (part.partition("\n") for part in parts)}
 
 
-def answers(server: ServerProcess) -> dict[str, str]:
+def answers(server: Commands) -> dict[str, str]:
     return {asked: server.run(*asked.split(), output="csv").stdout for asked in recorded()}
 
 
-def producers(server: ServerProcess) -> dict[str, int]:
+def producers(server: Commands) -> dict[str, int]:
     return {each["id"]: each["positions"] for each in server.json("producers", "visits")}

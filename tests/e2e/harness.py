@@ -8,21 +8,24 @@ The programs are those in the directory named by HEADCOUNT_BIN, or in build/bin.
 """
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from clusters import Cluster
 from programs import (
     REPOSITORY,
     SHARED_DATA,
     Argument,
     ServerProcess,
     StartError,
+    allowing,
     environment,
     free_port,
     program,
     run_command,
+    run_server,
     wait_for,
 )
 
@@ -31,11 +34,14 @@ __all__ = [
     "SHARED_DATA",
     "Argument",
     "Server",
+    "ServerCluster",
     "StartError",
+    "allowing",
     "environment",
     "free_port",
     "program",
     "run_command",
+    "run_server",
     "wait_for",
 ]
 
@@ -71,3 +77,16 @@ class Server(ServerProcess):
         if self._credentials:
             return grpc.secure_channel(self.address, self._credentials, options)
         return grpc.insecure_channel(self.address, options)
+
+
+class ServerCluster(Cluster):
+    """A `Cluster` of `Server`s."""
+
+    SERVER = Server
+
+    def is_serving(self, service: str = "") -> bool:
+        return all(cast(Server, server).is_serving(service) for server in self.servers)
+
+    def channel(self, *extra: tuple[str, int]) -> grpc.Channel:
+        """To the next server."""
+        return cast(Server, self.next_server()).channel(*extra)

@@ -6,6 +6,7 @@ The programs are those in the directory named by HEADCOUNT_BIN, or in build/bin.
 from __future__ import annotations
 
 import contextlib
+import functools
 import http.client
 import json
 import os
@@ -15,6 +16,7 @@ import signal
 import socket
 import subprocess
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,11 +26,13 @@ if TYPE_CHECKING:
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 SHARED_DATA = REPOSITORY.parent / "shared" / "data"
+AWS_REGION = "us-east-1"
 
 Argument = str | int | Path
 
 _T = TypeVar("_T")
 _TIMEOUT_SECONDS = 60
+_USERS_SETTINGS = ("HEADCOUNT", "AWS_", "PG", "MINIO_")
 _ports_given: set[int] = set()
 
 
@@ -60,10 +64,35 @@ def wait_for(condition: Callable[[], _T], seconds: float = _TIMEOUT_SECONDS) -> 
     return value
 
 
+def allowing(seconds: float) -> float:
+    """A promised time, with room for a busy machine unless HEADCOUNT_STRICT_TIMES is set."""
+    return seconds if os.environ.get("HEADCOUNT_STRICT_TIMES") else seconds * 4
+
+
+@functools.cache
+def _dead_end() -> socket.socket:
+    """Holds a port on which nothing listens."""
+    held = socket.socket()
+    held.bind(("127.0.0.1", 0))
+    return held
+
+
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
-    """This process's environment, less the user's own Headcount settings."""
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("HEADCOUNT")}
-    return {**inherited, **(extra or {})}
+    """This process's environment, less the user's own servers and credentials.
+
+    The AWS SDK is kept from the user's files, the cloud and its metadata service.
+    """
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(_USERS_SETTINGS)}
+    aws = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{_dead_end().getsockname()[1]}",
+        "AWS_REGION": AWS_REGION,
+        "AWS_ACCESS_KEY_ID": "nobody",
+        "AWS_SECRET_ACCESS_KEY": "nothing",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
+    return {**inherited, **aws, **(extra or {})}
 
 
 def run_command(
@@ -87,15 +116,68 @@ def run_command(
     return done
 
 
+def run_server(
+    *arguments: Argument, env: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Runs a `headcountd` that ends by itself. `stdout` has its whole log."""
+    return subprocess.run(
+        [program("headcountd"), *map(str, arguments)],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=environment(env),
+        timeout=_TIMEOUT_SECONDS,
+    )
+
+
 class StartError(Exception):
     """The server exited, or never answered. The message has its log."""
 
 
-class ServerProcess:
+class Commands(ABC):
+    """Runs `headcount` against `address`, with `client_env` added to its environment."""
+
+    client_env: dict[str, str]
+
+    @property
+    @abstractmethod
+    def address(self) -> str: ...
+
+    def run(
+        self, *arguments: Argument, output: str = "json", **options: Any
+    ) -> subprocess.CompletedProcess[str]:
+        """Runs `headcount`, with the options of `run_command`."""
+        options["env"] = {**self.client_env, **(options.get("env") or {})}
+        return run_command("--server", self.address, "--output", output, *arguments, **options)
+
+    def json(self, *arguments: Argument, **options: Any) -> list[Any]:
+        """The objects that the command prints, one to a line."""
+        lines = self.run(*arguments, **options).stdout.split("\n")
+        return [json.loads(line) for line in lines if line]
+
+    def refusal(self, *arguments: Argument, **options: Any) -> str:
+        """The message of a command that must fail."""
+        done = self.run(*arguments, check=False, **options)
+        assert done.returncode == 1, f"{done.args} exited with {done.returncode}:\n{done.stdout}"
+        return done.stderr
+
+    def spawn(self, *arguments: Argument, **options: Any) -> subprocess.Popen[str]:
+        """Starts `headcount`, with pipes unless Popen's `options` differ."""
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen(
+            [program("headcount"), "--server", self.address, *map(str, arguments)],
+            encoding="utf-8",
+            env=environment(self.client_env),
+            **{**pipes, **options},
+        )
+
+
+class ServerProcess(Commands):
     """A `headcountd` that keeps its port, log and data directory across restarts.
 
-    `flags` follow the harness's own and may be changed between starts. `client_env` is added to
-    the environment of the commands that are run against it.
+    `flags` follow the harness's own and may be changed between starts. So may `cluster_flags`,
+    which make it one of a cluster's; the directory that `durable` gives it is then its cache.
     """
 
     def __init__(
@@ -105,21 +187,24 @@ class ServerProcess:
         durable: bool = False,
         metrics: bool = False,
         memory_limit: str = "1GiB",
+        host: str = "127.0.0.1",
         port: int | None = None,
         env: Mapping[str, str] | None = None,
         client_env: Mapping[str, str] | None = None,
+        cluster_flags: Sequence[Argument] | None = None,
     ) -> None:
         directory.mkdir(parents=True, exist_ok=True)
+        self.host = host
         self.port = port or free_port()
-        self.address = f"127.0.0.1:{self.port}"
         self.metrics_address = f"127.0.0.1:{free_port()}" if metrics else None
         self.data_dir = directory / "data" if durable else None
         self.memory_limit = memory_limit
         self.flags = list(flags)
+        self.cluster_flags = cluster_flags
+        self.env = dict(env or {})
         self.process: subprocess.Popen[bytes] | None = None
         self.client_env = dict(client_env or {})
         self._log_file = directory / f"headcountd-{self.port}.log"
-        self._env = env
 
     def __enter__(self) -> Self:
         return self.start()
@@ -133,6 +218,15 @@ class ServerProcess:
         assert not status, f"headcountd exited by itself with status {status}"
 
     @property
+    def address(self) -> str:
+        return f"{self.host}:{self.port}"
+
+    @property
+    def addresses(self) -> str:
+        """As a cluster has it."""
+        return self.address
+
+    @property
     def log(self) -> str:
         """Standard output and error of all runs."""
         return self._log_file.read_text(errors="replace")
@@ -143,7 +237,9 @@ class ServerProcess:
             program("headcountd"),
             *("--listen", self.address),
             *("--metrics-listen", self.metrics_address or "off"),
-            *(("--data-dir", self.data_dir) if self.data_dir else ("--in-memory",)),
+            *(("--data-dir", self.data_dir) if self.data_dir else ()),
+            *(("--in-memory",) if not self.data_dir and self.cluster_flags is None else ()),
+            *(self.cluster_flags or ()),
             *("--memory-limit", self.memory_limit),
             *self.flags,
         ]
@@ -153,7 +249,7 @@ class ServerProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=environment(self._env),
+                env=environment(self.env),
             )
         if wait:
             self.wait_until_serving()
@@ -179,6 +275,12 @@ class ServerProcess:
         _, hard = resource.prlimit(self.pid, resource.RLIMIT_FSIZE)
         resource.prlimit(self.pid, resource.RLIMIT_FSIZE, (hard if size is None else size, hard))
 
+    def pause(self) -> None:
+        os.kill(self.pid, signal.SIGSTOP)
+
+    def resume(self) -> None:
+        os.kill(self.pid, signal.SIGCONT)
+
     def stop(self, how: signal.Signals = signal.SIGTERM) -> int | None:
         """Returns the exit status, or None if the server was not running."""
         process, self.process = self.process, None
@@ -198,34 +300,6 @@ class ServerProcess:
     def restart(self, how: signal.Signals = signal.SIGKILL) -> Self:
         self.stop(how)
         return self.start()
-
-    def run(
-        self, *arguments: Argument, output: str = "json", **options: Any
-    ) -> subprocess.CompletedProcess[str]:
-        """Runs `headcount` against this server, with the options of `run_command`."""
-        options["env"] = {**self.client_env, **(options.get("env") or {})}
-        return run_command("--server", self.address, "--output", output, *arguments, **options)
-
-    def json(self, *arguments: Argument, **options: Any) -> list[Any]:
-        """The objects that the command prints, one to a line."""
-        lines = self.run(*arguments, **options).stdout.split("\n")
-        return [json.loads(line) for line in lines if line]
-
-    def refusal(self, *arguments: Argument, **options: Any) -> str:
-        """The message of a command that must fail."""
-        done = self.run(*arguments, check=False, **options)
-        assert done.returncode == 1, f"{done.args} exited with {done.returncode}:\n{done.stdout}"
-        return done.stderr
-
-    def spawn(self, *arguments: Argument, **options: Any) -> subprocess.Popen[str]:
-        """Starts `headcount` against this server, with pipes unless Popen's `options` differ."""
-        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        return subprocess.Popen(
-            [program("headcount"), "--server", self.address, *map(str, arguments)],
-            encoding="utf-8",
-            env=environment(self.client_env),
-            **{**pipes, **options},
-        )
 
     def http(self, path: str) -> tuple[int, str]:
         """The status and body of a page on the metrics port."""

@@ -26,9 +26,10 @@ def documented_calls():
 
 
 @pytest.fixture(scope="module")
-def guarded(tmp_path_factory, secrets):
+def guarded(new_server, tmp_path_factory, secrets):
     directory = tmp_path_factory.mktemp("guarded")
-    with guarded_server(directory, "--log-level", "debug", secrets=secrets[0]) as server:
+    flags = ("--log-level", "debug")
+    with guarded_server(directory, *flags, secrets=secrets[0], make=new_server) as server:
         yield server
 
 
@@ -71,9 +72,11 @@ def test_both_ends_check_certificates(guarded, secrets):
     own = ("--tls-cert", ours / "tls.crt", "--tls-key", ours / "tls.key")
     foreign = ("--tls-cert", theirs / "tls.crt", "--tls-key", theirs / "tls.key")
 
+    address = guarded.address
+
     def status(*flags):
         env = {"HEADCOUNT_TOKEN": tokens_in(ours)["read"]}
-        return run_command("--server", guarded.address, *flags, "status", env=env, check=False)
+        return run_command("--server", address, *flags, "status", env=env, check=False)
 
     assert status(*trusting, *own).returncode == 0
     for flags in (
@@ -85,7 +88,7 @@ def test_both_ends_check_certificates(guarded, secrets):
     ):
         refused = status(*flags)
         assert refused.returncode == 1
-        assert guarded.address in refused.stderr
+        assert address in refused.stderr
 
 
 def test_tls_without_client_certificates(tmp_path, secrets):

@@ -53,6 +53,7 @@ def test_a_delete_needs_a_selection_of_whole_windows(server, stub, create):
     assert summary(server, name) == (4, 5, "31")
 
 
+@pytest.mark.single_server("it looks into the data directory")
 def test_removed_labels_leave_the_disk(durable):
     durable.run("create", "c", *SCHEMA)
     load(durable, "c", ROWS.replace("SE", "Atlantis"))

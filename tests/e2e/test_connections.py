@@ -15,10 +15,10 @@ from headcount.v1 import headcount_pb2 as pb
 
 
 @pytest.fixture
-def loaded(durable):
-    durable.run("create", "c", "--key-type", "int", "--by", "g:int", "--window", "1m")
-    stub_of(durable).IngestBatch(groups("c", range(1000)))
-    return durable
+def loaded(lone):
+    lone.run("create", "c", "--key-type", "int", "--by", "g:int", "--window", "1m")
+    stub_of(lone).IngestBatch(groups("c", range(1000)))
+    return lone
 
 
 def long_count(**fields):
@@ -34,8 +34,8 @@ def counts_ended(server, *codes):
 
 
 @pytest.mark.parametrize("flag", ["--listen", "--metrics-listen"])
-def test_a_second_server_on_the_same_port(durable, flag):
-    taken = durable.address if flag == "--listen" else durable.metrics_address
+def test_a_second_server_on_the_same_port(lone, flag):
+    taken = lone.address if flag == "--listen" else lone.metrics_address
     flags = {"--listen": f"127.0.0.1:{free_port()}", "--metrics-listen": "off", flag: taken}
     second = subprocess.run(
         [program("headcountd"), "--in-memory", *itertools.chain(*flags.items())],
@@ -46,7 +46,7 @@ def test_a_second_server_on_the_same_port(durable, flag):
     )
     assert second.returncode == 1
     assert taken in second.stderr
-    assert durable.is_serving()
+    assert lone.is_serving()
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGINT])

@@ -23,6 +23,7 @@ def fill_disk_under(server, stub, batch):
     return held
 
 
+@pytest.mark.single_server("it fills the local disk")
 def test_a_disk_that_fills_and_has_room_again(durable):
     durable.run("create", "c", "--key-type", "int")
     stub = stub_of(durable)
@@ -50,6 +51,7 @@ def test_a_disk_that_fills_and_has_room_again(durable):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.single_server("it fills the local disk")
 def test_a_stop_while_the_disk_is_full(durable, how):
     durable.run("create", "c", "--key-type", "int")
     stub = stub_of(durable)
@@ -62,6 +64,7 @@ def test_a_stop_while_the_disk_is_full(durable, how):
     assert tally(durable, "c") == (1500, 1500)
 
 
+@pytest.mark.single_server("it fills the local disk")
 def test_a_delete_that_a_full_disk_held_back_until_a_kill(durable):
     durable.run("create", "c", "--key-type", "int", "--by", "g:int")
     stub = stub_of(durable)
@@ -77,6 +80,7 @@ def test_a_delete_that_a_full_disk_held_back_until_a_kill(durable):
     assert tally(durable.restart(), "c") == (9, 9)
 
 
+@pytest.mark.single_server("it fills the local disk")
 def test_the_command_rides_out_a_full_disk(durable, server, create, tmp_path):
     events = visits.write_events(tmp_path / "events.csv", 1, 100_000)
     name = create(*visits.SCHEMA)
@@ -90,6 +94,7 @@ def test_the_command_rides_out_a_full_disk(durable, server, create, tmp_path):
     assert visits.answers(durable.restart(), name) == visits.answers(server, name)
 
 
+@pytest.mark.single_server("it fills the local disk")
 def test_a_snapshot_that_does_not_fit_loses_nothing(durable):
     """Each day is a segment with an index, so these cells take more room there than in the log."""
     durable.run("create", "c", "--by", "g:int", "--window", "1d")
@@ -106,6 +111,7 @@ def test_a_snapshot_that_does_not_fit_loses_nothing(durable):
     assert durable.json("compact", "c")[0]["cells"] == 1000
 
 
+@pytest.mark.single_server("it fills the local disk")
 def test_a_compaction_that_does_not_fit_loses_nothing(durable):
     durable.run("create", "c", "--key-type", "int", "--by", "g:int")
     stub_of(durable).IngestBatch(groups("c", range(20_000)))
@@ -184,6 +190,7 @@ def test_a_torn_tail_is_dropped(stopped, tail):
     assert tally(stopped.restart(), "c") == (301, 301)
 
 
+@pytest.mark.single_server("it is about the data directory's lock")
 def test_a_second_server_on_the_same_directory(durable):
     with pytest.raises(StartError, match=r"another (server|headcountd|process)"):
         Server(durable.data_dir.parent, durable=True).start()
@@ -222,6 +229,7 @@ def test_a_backup_during_ingest_holds_what_was_acknowledged(durable, tmp_path):
         assert restored.json("count", "c") == durable.json("count", "c")
 
 
+@pytest.mark.single_server("it needs --in-memory")
 def test_a_backup_needs_a_store_and_a_new_directory(durable, server, tmp_path):
     assert "--in-memory" in server.refusal("backup", tmp_path / "new")
     (tmp_path / "used").mkdir()

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from api import tally
-from harness import Server
 
 PATHS = ["/", "/docs", "/docs/api", "/docs/å", "/Docs", "/shop/docs", "a,b", "[x]", "10", "9", None]
 STATUSES = [-404, -1, 0, 200, 204, 299, 404, 2000, 2**63 - 1, None]
@@ -66,9 +65,9 @@ def events(server, name, *flags):
 
 
 @pytest.fixture(scope="module")
-def stored(tmp_path_factory):
+def stored(new_server, tmp_path_factory):
     """A server whose counter has each cell in a segment and in the hot table."""
-    with Server(tmp_path_factory.mktemp("filters"), durable=True) as server:
+    with new_server(tmp_path_factory.mktemp("filters"), durable=True) as server:
         server.run("create", "c", *SCHEMA)
         server.run("compact", load(server, "c"))
         load(server, "c")

@@ -23,8 +23,9 @@ GROUPS = ("--key-type", "int", "--by", "g:int")
 
 
 @pytest.fixture
-def own(tmp_path):
-    with Server(tmp_path, metrics=True) as server:
+def own(new_server, tmp_path):
+    """Streams and calls are limited on each server of a cluster, so it has only one."""
+    with new_server(tmp_path, metrics=True, size=1) as server:
         yield server
 
 
@@ -234,6 +235,7 @@ def test_at_the_memory_limit_every_group_can_be_listed(tmp_path):
         assert server.run("count", "c", "--by", "g").stdout.count("\n") == fitted
 
 
+@pytest.mark.single_server("only with --in-memory does a counter's memory limit refuse batches")
 def test_a_counters_own_limit_spares_the_others(server, stub, create):
     flooded, other = create(*GROUPS, "--memory-limit", "4MiB"), create(*GROUPS)
     fitted, refusal = fill(stub, flooded, rows=1000)

@@ -20,7 +20,7 @@ KEYS = 50_000
 
 
 @pytest.fixture(scope="module")
-def watched(tmp_path_factory):
+def watched(new_server, tmp_path_factory):
     """A server that has met one of everything."""
     directory = tmp_path_factory.mktemp("watched")
     (directory / "publish.json").write_text(json.dumps(PUBLISHED))
@@ -32,7 +32,7 @@ def watched(tmp_path_factory):
         "--log-level",
         "debug",
     )
-    with Server(directory, *flags, durable=True, metrics=True) as server:
+    with new_server(directory, *flags, durable=True, metrics=True, size=1) as server:
         server.run("create", "visits", "--by", "country,user")
         countries = ['N"O'] * 70 + ["SE"] * 30 + ["unpublished"]
         text = "".join(
@@ -52,9 +52,21 @@ def watched(tmp_path_factory):
         yield server
 
 
-def test_names_types_and_labels_are_those_documented(watched):
+def documented_for(server):
+    """The name, type and labels of each metric."""
     page = (REPOSITORY / "docs" / "metrics.md").read_text()
-    documented = re.findall(r"^\| `(headcount_\w+)` \| (\w+) \|([^|]*)\|", page, re.MULTILINE)
+    of_all, of_a_cluster = (
+        re.findall(r"^\| `(headcount_\w+)` \| (\w+) \|([^|]*)\|", part, re.MULTILINE)
+        for part in page.split("\n## In a cluster\n")
+    )
+    if not server.cluster_flags:
+        return of_all
+    of_a_disk = re.compile("headcount_disk_(free|capacity|written)_")
+    return [row for row in of_all if not of_a_disk.match(row[0])] + of_a_cluster
+
+
+def test_names_types_and_labels_are_those_documented(watched):
+    documented = documented_for(watched)
     text = watched.http("/metrics")[1]
     types = dict(re.findall(r"^# TYPE (\w+) (\w+)", text, re.MULTILINE))
     assert types == {name: kind for name, kind, _ in documented}
@@ -82,8 +94,12 @@ def test_values(watched):
     }
     metrics = watched.metrics()
     assert {name: metrics.get(f"headcount_{name}") for name in expected} == expected
+
+
+@pytest.mark.single_server("it looks into the data directory")
+def test_the_size_on_disk(watched):
     on_disk = sum(file.stat().st_size for file in watched.data_dir.iterdir())
-    assert metrics["headcount_disk_bytes"] == pytest.approx(on_disk, abs=1000)
+    assert watched.metrics()["headcount_disk_bytes"] == pytest.approx(on_disk, abs=1000)
 
 
 def test_the_measured_error_agrees_with_an_exact_count(watched):

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import headcount
-from harness import REPOSITORY, Server
+from harness import REPOSITORY
 
 Visit = namedtuple("Visit", "user plan at")
 Activity = namedtuple("Activity", "user event at")
@@ -73,14 +73,14 @@ def events():
 
 
 @pytest.fixture(scope="module")
-def answers(events, tmp_path_factory):
+def answers(events, new_server, tmp_path_factory):
     """For each heading, the rows of each of its queries."""
     directory = tmp_path_factory.mktemp("recipes")
     for name, rows in events.items():
         with (directory / f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows([rows[0]._fields, *rows])
     found = {}
-    with Server(directory) as server, contextlib.chdir(directory):
+    with new_server(directory) as server, contextlib.chdir(directory):
         for section in RECIPES.split("\n## ")[1:]:
             queries = found[section.split("\n")[0]] = []
             script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))

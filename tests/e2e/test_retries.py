@@ -9,7 +9,7 @@ import pytest
 
 import visits
 from api import Code, code_of, groups, numbered, open_producer, outcome, send, stub_of, tally
-from harness import run_command, wait_for
+from harness import Server, run_command, wait_for
 from headcount.v1 import headcount_pb2 as pb
 
 
@@ -128,7 +128,8 @@ def test_a_repeated_change_gives_its_first_reply_and_changes_nothing(durable, ch
     repeat()
     durable.run("merge", "source", "--into", "passing")
     durable.run("drop", "passing")
-    wait_for(lambda: durable.metrics()["headcount_snapshots_total"])
+    if isinstance(durable, Server):
+        wait_for(lambda: durable.metrics()["headcount_snapshots_total"])
     durable.restart()
     repeat()
 

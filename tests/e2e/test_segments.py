@@ -58,7 +58,9 @@ def differences(server, expected, name="c"):
 @pytest.mark.parametrize(
     ("batches", "least_disk_mib"), [(8, 8), pytest.param(260, 96, marks=pytest.mark.slow)]
 )
-def test_data_beyond_memory_answers_as_data_within_it(tmp_path, batches, least_disk_mib):
+def test_data_beyond_memory_answers_as_data_within_it(
+    new_server, tmp_path, batches, least_disk_mib
+):
     """The quick size outgrows memory as a hot table, and the slow one thrice even as segments."""
 
     def load(server):
@@ -77,7 +79,7 @@ def test_data_beyond_memory_answers_as_data_within_it(tmp_path, batches, least_d
         assert describe(roomy, "c")["bytes"] > 32 * MIB
 
     restored = Server(tmp_path / "restored", durable=True, memory_limit="32MiB")
-    with Server(tmp_path / "small", durable=True, memory_limit="32MiB") as small:
+    with new_server(tmp_path / "small", durable=True, memory_limit="32MiB") as small:
         load(small)
         assert describe(small, "c")["segments"] >= 4
         assert differences(small, expected) == []
@@ -86,8 +88,9 @@ def test_data_beyond_memory_answers_as_data_within_it(tmp_path, batches, least_d
 
         [after] = small.json("compact", "c")
         assert after["segments"] == 4  # One for each day.
-        on_disk = sum(file.stat().st_size for file in segment_files(small))
-        assert on_disk == after["disk_bytes"] + describe(small, "daily")["disk_bytes"]
+        if isinstance(small, Server):  # A cluster keeps dead files for a while.
+            on_disk = sum(file.stat().st_size for file in segment_files(small))
+            assert on_disk == after["disk_bytes"] + describe(small, "daily")["disk_bytes"]
         assert after["disk_bytes"] > least_disk_mib * MIB
         assert differences(small, expected) == []
         assert differences(small.restart(), expected) == []
@@ -102,9 +105,9 @@ def test_a_stream_of_new_labels_is_not_refused_for_memory(tmp_path, labels):
     assert max(found["peak_mib"], found["restart_peak_mib"]) <= 32 + soak.OVERHEAD_MIB
 
 
-def test_an_export_and_a_pattern_take_more_labels_than_fit_in_memory(tmp_path):
+def test_an_export_and_a_pattern_take_more_labels_than_fit_in_memory(new_server, tmp_path):
     count = 800_000
-    with Server(tmp_path, durable=True, memory_limit="32MiB") as small:
+    with new_server(tmp_path, durable=True, memory_limit="32MiB") as small:
         small.run("create", "c", *GROUPS)
         stub = stub_of(small)
         for first in range(0, count, 20_000):
@@ -292,6 +295,7 @@ def assert_is_soon_gone(server, removal, seconds):
 
 
 @REMOVALS
+@pytest.mark.single_server("it looks into the data directory")
 def test_a_removed_label_leaves_the_log(durable, removal):
     add_labels(durable, "c", "secret-label", "kept-label")
     add_labels(durable, "other", "other-label")
@@ -302,6 +306,7 @@ def test_a_removed_label_leaves_the_log(durable, removal):
 @pytest.mark.slow
 @pytest.mark.parametrize("is_shared", [False, True])
 @REMOVALS
+@pytest.mark.single_server("it looks into the data directory")
 def test_a_removed_label_leaves_the_segments(durable, removal, is_shared):
     add_labels(durable, "c", "secret-label", "kept-label")
     if not is_shared:
@@ -315,6 +320,7 @@ def test_a_removed_label_leaves_the_segments(durable, removal, is_shared):
     assert_is_soon_gone(durable, removal, 60)
 
 
+@pytest.mark.single_server("it looks into the data directory")
 def test_repeating_a_replace_needs_no_more_room(durable):
     durable.run("create", "c", *GROUPS)
     stub_of(durable).IngestBatch(groups("c", range(100_000)))
@@ -337,6 +343,7 @@ def test_repeating_a_replace_needs_no_more_room(durable):
     assert "disk limit" in durable.refusal(*replace[:-1])
 
 
+@pytest.mark.single_server("it looks into the data directory")
 def test_small_counters_share_files(durable):
     stub = stub_of(durable)
     names = [f"c{number}" for number in range(1000)]

@@ -30,8 +30,9 @@ def peak_mib(server):
 
 
 @pytest.fixture
-def small(tmp_path):
-    with Server(tmp_path, "--backend", "cpu", durable=True, memory_limit="256MiB") as running:
+def small(new_server, tmp_path):
+    options = {"durable": True, "memory_limit": "256MiB", "size": 1}
+    with new_server(tmp_path, "--backend", "cpu", **options) as running:
         yield running
 
 
@@ -114,7 +115,7 @@ def test_an_idle_connection_may_ping(server):
 
 
 @pytest.fixture
-def proxy(durable, tmp_path):
+def proxy(lone, tmp_path):
     """The address of an nginx in front of the server."""
     if not (nginx := shutil.which("nginx")):
         pytest.skip("it needs nginx")
@@ -127,7 +128,7 @@ def proxy(durable, tmp_path):
         f"{'user root root;' * (os.geteuid() == 0)} daemon off; master_process off;"
         f"pid {tmp_path}/nginx.pid; events {{}}"
         f"http {{ access_log off; {paths} server {{ listen {address} http2; client_max_body_size 0;"
-        f"location / {{ grpc_pass grpc://{durable.address}; }} }} }}"
+        f"location / {{ grpc_pass grpc://{lone.address}; }} }} }}"
     )
     with subprocess.Popen(
         [nginx, "-e", tmp_path / "nginx.log", "-c", tmp_path / "nginx.conf"]
@@ -136,16 +137,16 @@ def proxy(durable, tmp_path):
         process.terminate()
 
 
-def test_both_clients_ride_out_a_restart_behind_a_proxy(durable, proxy):
-    durable.run("create", "c", "--key-type", "int")
+def test_both_clients_ride_out_a_restart_behind_a_proxy(lone, proxy):
+    lone.run("create", "c", "--key-type", "int")
 
     def python_rows():
         yield range(10)
-        wait_for(lambda: tally(durable, "c")[1] == 11)
-        durable.process.send_signal(signal.SIGSTOP)
+        wait_for(lambda: tally(lone, "c")[1] == 11)
+        lone.process.send_signal(signal.SIGSTOP)
         command.stdin.write("-2\n")
         time.sleep(1)  # For the command to send it, so that it is in flight.
-        durable.restart()
+        lone.restart()
         yield range(10, 20)
 
     words = ["--server", proxy, "--retry", "20", "ingest", "c", "-", "--format", "lines"]
@@ -157,7 +158,7 @@ def test_both_clients_ride_out_a_restart_behind_a_proxy(durable, proxy):
             assert client.ingest("c", python_rows()).counted == 20
         command.stdin.close()
         assert command.wait(60) == 0
-    assert tally(durable, "c") == (22, 22)
+    assert tally(lone, "c") == (22, 22)
 
 
 @pytest.fixture

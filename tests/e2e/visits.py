@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-from programs import Argument, ServerProcess
+from programs import Argument, Commands
 
 SCHEMA = ("--by", "country,page:int", "--window", "1h", "--value-decimals", "2")
 COLUMNS = ("--key", "user", "--time", "at", "--time-unit", "s", "--value", "paid")
@@ -49,6 +49,6 @@ def questions(name: str) -> list[tuple[Argument, ...]]:
     ]
 
 
-def answers(server: ServerProcess, name: str) -> dict[str, str]:
+def answers(server: Commands, name: str) -> dict[str, str]:
     """What the command prints for each question."""
     return {" ".join(map(str, asked)): server.run(*asked).stdout for asked in questions(name)}

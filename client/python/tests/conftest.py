@@ -4,14 +4,13 @@ import pytest
 
 import headcount
 from fixtures import no_settings_from_the_user, server
-from harness import Server
 
 __all__ = ["no_settings_from_the_user", "server"]
 
 
 @pytest.fixture(scope="session")
 def client(server):
-    with headcount.Client(server.address, retry=5) as connected:
+    with headcount.Client(server.addresses, retry=5) as connected:
         yield connected
 
 
@@ -22,6 +21,6 @@ def create(client):
 
 
 @pytest.fixture
-def durable_server(tmp_path):
-    with Server(tmp_path, durable=True) as running:
+def durable_server(new_server, tmp_path):
+    with new_server(tmp_path, durable=True) as running:
         yield running

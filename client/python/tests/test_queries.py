@@ -183,10 +183,12 @@ def test_a_batch_as_a_message(client, create):
         client.ingest_batch(pb.Batch(counter="absent", keys=batch.keys))
 
 
-def test_status(client):
-    status = client.status()
-    assert (status.durable, status.problem, status.memory_limit) == (False, None, 1 << 30)
+def test_status(server, client, create):
+    create()
+    status, is_cluster = client.status(), not isinstance(server, Server)
+    assert (status.durable, status.problem, status.memory_limit) == (is_cluster, None, 1 << 30)
     assert status.store
+    assert (status.cluster, status.commit > 0) == (is_cluster, is_cluster)
 
 
 def test_a_server_starts_from_a_backup(durable_server, tmp_path):
@@ -209,8 +211,9 @@ def test_compact(durable_server):
         client.ingest(counter, ["b", "c"])
         compacted = client.compact("c")
         assert (compacted, compacted.segments) == (counter, 1)
-        [file] = durable_server.data_dir.glob("segments-*")
-        assert compacted.disk_bytes == file.stat().st_size
+        if isinstance(durable_server, Server):
+            [file] = durable_server.data_dir.glob("segments-*")
+            assert compacted.disk_bytes == file.stat().st_size
         assert [(row.distinct, row.events) for row in client.count(counter)] == [(3, 4)]
         client.drop(counter)
         client.create("c")

@@ -131,7 +131,7 @@ def test_nothing_reaches_a_dropped_counters_namesake(client, create):
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_ingest_rides_out_a_restart(durable_server, how):
     size = 300_000
-    with headcount.Client(durable_server.address) as client, ThreadPoolExecutor() as pool:
+    with headcount.Client(durable_server.addresses) as client, ThreadPoolExecutor() as pool:
 
         def chunks():
             for index in range(12):
@@ -155,13 +155,13 @@ def test_giving_up_leaves_a_way_to_resume(durable_server):
         durable_server.kill()
         yield range(10, 20)
 
-    with headcount.Client(durable_server.address, retry=0.2) as client:
+    with headcount.Client(durable_server.addresses, retry=0.2) as client:
         client.create("c", key_type="int")
         with pytest.raises(headcount.UnavailableError) as raised:
             client.ingest("c", chunks())
         with pytest.raises(headcount.UnavailableError):
             client.status()
-    with headcount.Client(durable_server.start().address) as client:
+    with headcount.Client(durable_server.start().addresses) as client:
         assert client.ingest("c", range(20), id=raised.value.producer) == IngestReport(10, 10)
 
 
