@@ -38,7 +38,8 @@ async def run(postgres: PostgreSQL, minio: MinIO) -> int:
     async with await asyncio.start_server(relay, "127.0.0.1", 0, limit=1 << 20) as proxy:
         far = f"127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
         bench = await asyncio.create_subprocess_exec(
-            *(program("headcount-bench"), "cluster", *sys.argv[1:]),
+            program("headcount-bench"),
+            *("cluster", *sys.argv[1:]),
             *("--catalog", postgres.url(postgres.create_database())),
             *("--storage", f"s3://{BUCKET}/bench"),
             *("--far-storage", f"s3://{BUCKET}/bench?scheme=http&endpoint_override={far}"),
