@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 set(CMAKE_TOOLCHAIN_FILE ${CMAKE_CURRENT_LIST_DIR}/cmake/environment.cmake CACHE FILEPATH "")
 project(headcount VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Streaming distinct counts on a GPU or a CPU")

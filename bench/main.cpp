@@ -43,7 +43,7 @@ int main(int argc, char** argv) {
   if (!bare_address.empty()) ServeBare(bare_address);
   settings.events = size_t{1} << log_events;
   for (const auto& [name, run] : sections) {
-    if (!wanted.empty() && std::ranges::count(wanted, name) == 0) continue;
+    if (!wanted.empty() && !std::ranges::contains(wanted, name)) continue;
     fmt::print("\n== {}\n", name);
     run(settings);
   }

@@ -6,7 +6,8 @@ endif()
 
 set(CMAKE_C_COMPILER ${HEADCOUNT_ENVIRONMENT}/bin/x86_64-conda-linux-gnu-gcc CACHE FILEPATH "")
 set(CMAKE_CXX_COMPILER ${HEADCOUNT_ENVIRONMENT}/bin/x86_64-conda-linux-gnu-g++ CACHE FILEPATH "")
-set(CMAKE_CUDA_HOST_COMPILER ${HEADCOUNT_ENVIRONMENT}/bin/x86_64-conda-linux-gnu-g++)
+cmake_path(REPLACE_FILENAME HEADCOUNT_ENVIRONMENT cuda OUTPUT_VARIABLE HEADCOUNT_CUDA_ENVIRONMENT)
+set(CMAKE_CUDA_HOST_COMPILER ${HEADCOUNT_CUDA_ENVIRONMENT}/bin/x86_64-conda-linux-gnu-g++)
 set(CMAKE_MAKE_PROGRAM ${HEADCOUNT_ENVIRONMENT}/bin/ninja CACHE FILEPATH "")
 
 # Nothing of the host's, whose libraries belong to another glibc and another Abseil.

@@ -11,6 +11,10 @@ install(RUNTIME_DEPENDENCY_SET needed DESTINATION ${own_libraries} COMPONENT pro
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright COMPONENT programs)
 install(DIRECTORY ${HEADCOUNT_ENVIRONMENT}/licenses DESTINATION ${CMAKE_INSTALL_DOCDIR}
         COMPONENT programs)
+if(HEADCOUNT_WITH_CUDA)
+  install(DIRECTORY ${HEADCOUNT_CUDA_ENVIRONMENT}/licenses/cuda-cudart-static
+          DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses COMPONENT programs)
+endif()
 install(FILES proto/headcount/v1/headcount.proto
         DESTINATION ${CMAKE_INSTALL_DATADIR}/headcount/proto/headcount/v1 COMPONENT programs)
 # Only for the Debian package, since the unit names /usr/bin.

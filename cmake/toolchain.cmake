@@ -1,7 +1,10 @@
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "Headcount needs GCC 16 or later, which scripts/build installs.")
+endif()
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -23,6 +26,8 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-ffp-contract=off>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${HEADCOUNT_WERROR}>>:-Werror>")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # mold cannot read the script by which GCC would link it, and x86-64 needs none of it.
+  add_link_options(-fno-link-libatomic)
   # GCC raises these falsely inside the standard library.
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict;-Wno-maybe-uninitialized>")
 endif()
@@ -37,7 +42,7 @@ if(HEADCOUNT_FUZZERS)
 endif()
 
 # Always the environment's own nvcc, so the host's toolkit, new or old, plays no part.
-set(nvcc ${HEADCOUNT_ENVIRONMENT}/bin/nvcc)
+set(nvcc ${HEADCOUNT_CUDA_ENVIRONMENT}/bin/nvcc)
 if(HEADCOUNT_CUDA AND EXISTS ${nvcc})
   set(CMAKE_CUDA_COMPILER ${nvcc})
   if(HEADCOUNT_ALL_GPUS)
@@ -51,6 +56,9 @@ if(HEADCOUNT_CUDA AND EXISTS ${nvcc})
   enable_language(CUDA)
   find_package(CUDAToolkit REQUIRED)
   set(HEADCOUNT_WITH_CUDA ON)
+  # The C++ runtime is GCC 16's, and not that of nvcc's older host compiler.
+  list(FILTER CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES INCLUDE REGEX "/targets/")
+  # nvcc knows no later one, so the engine's headers and the sources that it compiles keep to it.
   set(CMAKE_CUDA_STANDARD 20)
   string(APPEND CMAKE_CUDA_FLAGS " --extended-lambda --expt-relaxed-constexpr"
          " -fmad=false -Xcompiler=-Wall,-ffp-contract=off"

@@ -3,7 +3,7 @@
 #   cmake --install build --prefix /opt/headcount        # or install the headcount-dev package
 #   cmake -S examples -B build-examples -DCMAKE_PREFIX_PATH=/opt/headcount
 #   cmake --build build-examples
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(headcount_examples LANGUAGES C CXX)
 
 find_package(headcount 0.2 REQUIRED COMPONENTS client engine)
@@ -19,9 +19,6 @@ check_language(CUDA)
 if(CMAKE_CUDA_COMPILER AND headcount_WITH_CUDA)
   set(CMAKE_CUDA_ARCHITECTURES 80 CACHE STRING "")
   enable_language(CUDA)
-  # CMake 3.25 does not know how nvcc spells C++20.
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
-  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA_STANDARD 20)
 
   add_executable(device_memory device_memory.cu)

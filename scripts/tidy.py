@@ -20,7 +20,7 @@ ROOT = Path.cwd()
 PASSES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "headcount", "clang-tidy")
 
 # For files that the default build leaves out, such as the examples and the fuzzers.
-DEFAULT_FLAGS = ["-std=c++20", f"-I{ROOT}", "-isystem", f"{ROOT}/build/proto"]
+DEFAULT_FLAGS = ["-std=c++23", f"-I{ROOT}", "-isystem", f"{ROOT}/build/proto"]
 
 # The linter reads the same headers as the compiler does.
 ENVIRONMENT = ROOT / "build-env/conda"

@@ -36,7 +36,7 @@ class Workers {
 
   size_t size() const { return threads_.size(); }
 
-  void Post(std::function<void()> task) {
+  void Post(std::move_only_function<void()> task) {
     if (threads_.empty()) return task();
     const std::lock_guard lock(mutex_);
     tasks_.push_back(std::move(task));
@@ -47,7 +47,7 @@ class Workers {
   void Work(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     while (posted_.wait(lock, stop, [&] { return !tasks_.empty(); })) {
-      std::function<void()> task = std::move(tasks_.front());
+      std::move_only_function<void()> task = std::move(tasks_.front());
       tasks_.pop_front();
       lock.unlock();
       std::exchange(task, nullptr)();
@@ -57,7 +57,7 @@ class Workers {
 
   std::mutex mutex_;
   std::condition_variable_any posted_;
-  std::deque<std::function<void()>> tasks_;
+  std::deque<std::move_only_function<void()>> tasks_;
   std::vector<std::jthread> threads_;
 };
 
