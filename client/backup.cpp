@@ -29,7 +29,7 @@ absl::Status BackupWriter::Begin() {
 
 absl::Status BackupWriter::Append(const std::string& name, std::string_view data) {
   if (name != name_ || file_ == nullptr) {
-    if (name.empty() || name[0] == '.' || name.find('/') != std::string::npos) {
+    if (name.empty() || name[0] == '.' || name.contains('/')) {
       return Error(absl::StatusCode::kDataLoss, "the server named a file {}", Quoted(name));
     }
     HEADCOUNT_TRY(End().status());

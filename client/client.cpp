@@ -47,7 +47,7 @@ absl::Status Connection::StatusOf(const grpc::Status& status, size_t place) cons
   const bool is_reset = (status.error_code() == grpc::StatusCode::INTERNAL ||
                          status.error_code() == grpc::StatusCode::UNKNOWN) &&
                         (status.error_message().find("RST_STREAM") != std::string::npos ||
-                         status.error_message().find("Stream removed") != std::string::npos);
+                         status.error_message().contains("Stream removed"));
   if (status.error_code() != grpc::StatusCode::UNAVAILABLE && !is_reset) return FromGrpc(status);
   if (status.error_message().find("Connection refused") != std::string::npos) {
     return Error(absl::StatusCode::kUnavailable,

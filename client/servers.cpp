@@ -19,6 +19,7 @@ using namespace std::chrono_literals;
 
 // A stalled server still accepts a connection, and never finishes setting it up.
 constexpr auto kConnectPatience = 2s;
+constexpr auto kNewChannelPatience = 750ms;
 
 // A name with one address of each family, such as localhost, is one server.
 size_t ServersBehind(std::string_view address) {
@@ -51,7 +52,7 @@ absl::StatusOr<std::shared_ptr<Servers>> Servers::Of(const Options& options) {
       return Invalid("the token would travel to {} in plaintext: use TLS, or allow it as insecure",
                      address);
     }
-    if (std::ranges::count(servers->addresses_, address) == 0)
+    if (!std::ranges::contains(servers->addresses_, address))
       servers->addresses_.push_back(address);
   }
   for (const std::string& address : servers->addresses_) servers->count_ += ServersBehind(address);
@@ -64,8 +65,18 @@ absl::StatusOr<std::shared_ptr<Servers>> Servers::Of(const Options& options) {
   return servers;
 }
 
-std::shared_ptr<grpc::Channel> Servers::NewChannel(size_t place) const {
-  return Dial(address(place), tls_ ? &*tls_ : nullptr, count_ > 1).value_or(channel(place));
+std::shared_ptr<grpc::Channel> Servers::NewChannel(size_t& place) const {
+  for (size_t tries = 1;; ++tries, ++place) {
+    auto made = Dial(address(place), tls_ ? &*tls_ : nullptr, count_ > 1).value_or(channel(place));
+    // Only a thread that waits on a channel moves its connecting along.
+    const auto deadline = std::chrono::system_clock::now() + kNewChannelPatience;
+    grpc_connectivity_state state = made->GetState(true);
+    while (state != GRPC_CHANNEL_READY && state != GRPC_CHANNEL_TRANSIENT_FAILURE &&
+           made->WaitForStateChange(state, deadline)) {
+      state = made->GetState(true);
+    }
+    if (state == GRPC_CHANNEL_READY || tries == addresses_.size()) return made;
+  }
 }
 
 size_t Servers::FirstReady(size_t from) const {

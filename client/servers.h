@@ -20,8 +20,8 @@ class Servers {
   const std::shared_ptr<grpc::Channel>& channel(size_t place) const {
     return channels_[place % channels_.size()];
   }
-  // Another connection to the same address.
-  std::shared_ptr<grpc::Channel> NewChannel(size_t place) const;
+  // Another connection, to the first place from this one that soon takes it, or else to the last.
+  std::shared_ptr<grpc::Channel> NewChannel(size_t& place) const;
 
   // The first place from this one that is connected. It waits a little for one to be.
   size_t FirstReady(size_t from) const;

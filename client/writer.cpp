@@ -55,7 +55,6 @@ std::vector<Part> PartsOf(Positions positions, const RangeSet& applied) {
 
 struct Lane {
   size_t place = 0;  // Among the servers.
-  std::shared_ptr<grpc::Channel> channel;
   grpc::ClientContext* call = nullptr;
   bool is_broken = false;
   absl::Status refusal;  // For which it is leaving its server.
@@ -237,7 +236,7 @@ class StreamWriter : public Writer {
 
   // False if the lane should stop sending.
   bool AwaitBatch(std::unique_lock<std::mutex>& lock, const Lane& lane) {
-    while (!is_ending_ && !lane.is_broken) {
+    while (!is_ending_ && !lane.is_broken && lane.refusal.ok()) {
       if (queue_.empty() || !error_.ok()) {
         sendable_.wait(lock);
       } else if (SteadyClock::now() < paused_until_) {
@@ -261,32 +260,16 @@ class StreamWriter : public Writer {
     return messages;
   }
 
-  // On a channel of its own, so that the client's queries do not queue behind batches.
-  void Connect(Lane& lane) const {
-    for (size_t tries = 1;; ++tries, ++lane.place) {
-      lane.place = servers().FirstReady(lane.place);
-      if (lane.channel == nullptr || servers().addresses() > 1) {
-        lane.channel = servers().NewChannel(lane.place);
-      }
-      // Only a thread that waits on the channel moves its reconnecting along.
-      const auto patience = servers().addresses() > 1 ? 750ms : 250ms;
-      if (lane.channel->WaitForConnected(std::chrono::system_clock::now() + patience) ||
-          tries == servers().addresses()) {
-        return;
-      }
-    }
-  }
-
   void RunStream(std::unique_lock<std::mutex>& lock, Lane& lane) {
     grpc::ClientContext context;
     connection_->Prepare(context);
     lane.call = &context;
     lock.unlock();
-    Connect(lane);
+    // On a channel of its own, so that the client's queries do not queue behind batches.
+    const std::shared_ptr<grpc::Channel> channel = servers().NewChannel(lane.place);
     const std::unique_ptr<Stream> stream(
         grpc::internal::ClientReaderWriterFactory<grpc::ByteBuffer, v1::Ack>::Create(
-            lane.channel.get(), {kIngestMethod, grpc::internal::RpcMethod::BIDI_STREAMING},
-            &context));
+            channel.get(), {kIngestMethod, grpc::internal::RpcMethod::BIDI_STREAMING}, &context));
     std::thread reader([&] {
       for (v1::Ack ack; stream->Read(&ack);) {
         const std::lock_guard relock(mutex_);
@@ -309,11 +292,13 @@ class StreamWriter : public Writer {
       lock.lock();
     }
     lock.unlock();
+    stream->WritesDone();  // The server ends the stream once it has answered all.
     reader.join();
-    absl::Status status = std::exchange(lane.refusal, {});
-    status.Update(connection_->StatusOf(stream->Finish(), lane.place++));
-    status.Update(absl::UnavailableError("the server ended the stream"));
+    const absl::Status ending = connection_->StatusOf(stream->Finish(), lane.place++);
     lock.lock();
+    absl::Status status = std::exchange(lane.refusal, {});
+    status.Update(ending);
+    status.Update(absl::UnavailableError("the server ended the stream"));
 
     lane.call = nullptr;
     lane.is_broken = false;
@@ -336,13 +321,9 @@ class StreamWriter : public Writer {
     if (entry.empty()) return error_.Update(absl::InternalError("an ack came for no batch"));
     Pending& batch = entry.mapped();
     if (ack.retryable()) {
-      if (servers().count() > 1) {
-        lane.in_flight.insert(std::move(entry));
-        lane.refusal.Update(status);
-        return lane.call->TryCancel();
-      }
       queue_.push_front(std::move(batch));
-      SetBack(status);
+      servers().count() > 1 ? lane.refusal.Update(status) : SetBack(status);
+      sendable_.notify_all();
       return settled_.notify_one();
     }
     progressed_ = SteadyClock::now();

@@ -100,7 +100,7 @@ absl::StatusOr<v1::AlterCounterRequest> AlterRequest(const Arguments& arguments)
   }
   v1::AlterCounterRequest request;
   HEADCOUNT_TRY(AddRollups(arguments, request));
-  request.set_stop_rollups(std::ranges::count(arguments.rollups, "none") > 0);
+  request.set_stop_rollups(std::ranges::contains(arguments.rollups, "none"));
   HEADCOUNT_TRY(AddDimensions("--add-dimension", arguments.added_dimensions,
                               *request.mutable_add_dimensions()));
   request.set_name(arguments.counters[0]);

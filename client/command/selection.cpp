@@ -111,11 +111,10 @@ void HintAtWhere(const Arguments& arguments) {
       const absl::StatusOr<Assignment> given = AssignmentOf("--where", text);
       if (!given.ok() || given->is_negated) continue;
       if (given->text.find_first_of("*,") == std::string::npos) continue;
-      return Say(fmt::format("nothing was selected. --where takes {} as one label; {}",
-                             Quoted(given->text),
-                             given->text.find('*') != std::string::npos
-                                 ? "for a pattern, use --match, where .* is any text"
-                                 : "for several, give --where once for each"));
+      return Say(fmt::format(
+          "nothing was selected. --where takes {} as one label; {}", Quoted(given->text),
+          given->text.contains('*') ? "for a pattern, use --match, where .* is any text"
+                                    : "for several, give --where once for each"));
     }
   }
 }

@@ -82,7 +82,7 @@ absl::StatusOr<std::vector<Truth>> TruthByGroup(Engine& engine, const Events& ev
   absl::flat_hash_map<int64_t, std::vector<int64_t>> keys;
   for (size_t row = 0; row < events.keys.size(); ++row) {
     const int64_t group = events.GroupOf(row);
-    if (wanted == nullptr || std::ranges::count(*wanted, group) > 0) {
+    if (wanted == nullptr || std::ranges::contains(*wanted, group)) {
       keys[group].push_back(events.keys[row]);
     }
   }

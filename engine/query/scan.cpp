@@ -1,5 +1,6 @@
 #include "engine/query/scan.h"
 
+#include <map>
 #include <set>
 
 #include "absl/cleanup/cleanup.h"
@@ -146,12 +147,16 @@ std::vector<Scan::Pinned> Scan::Pin(Scratch& scratch, std::span<const Side* cons
   std::vector<std::unique_lock<FairMutex>> locks;
   locks.reserve(mutexes.size());
   for (FairMutex* mutex : mutexes) locks.emplace_back(*mutex);
+  std::map<const DeviceTable*, std::shared_ptr<const History>> histories;
   const absl::Cleanup until_copied = [&] { scratch->Wait(); };
   for (size_t s = 0; s < all.size(); ++s) {
     DeviceTable& table = *sources_[s].table;
     if (&table.schema() != shape_.sources[s].own) return {};
     auto& [source, predicate, history, hot] = all[s];
-    history = source->only != nullptr ? source->only : table.history();
+    // Segments can be added meanwhile, and a table that is named twice must be the same both times.
+    history = source->only != nullptr
+                  ? source->only
+                  : histories.try_emplace(&table, table.history()).first->second;
     scratch.Hold(history);
     sources_[s].windows = history->windows != nullptr
                               ? history->windows

@@ -28,7 +28,7 @@ absl::Status CheckSet(const std::vector<OldReplica>& replicas, bool allow_missin
   const OldReplica& first = replicas.front();
   for (const OldReplica& replica : replicas) {
     for (const OldReplica& other : replicas) {
-      if (std::ranges::count(other.membership.forgotten(), replica.store) == 0) continue;
+      if (!std::ranges::contains(other.membership.forgotten(), replica.store)) continue;
       return Refused("the set had forgotten {}, and given up its data; leave it out", replica.path);
     }
   }
@@ -44,7 +44,7 @@ absl::Status CheckSet(const std::vector<OldReplica>& replicas, bool allow_missin
     }
   }
   for (const uint64_t store : first.membership.roster()) {
-    if (allow_missing || std::ranges::count(replicas, store, &OldReplica::store) > 0) continue;
+    if (allow_missing || std::ranges::contains(replicas, store, &OldReplica::store)) continue;
     return Refused(
         "the set's replica with the store {} is missing; name it too, or give up its data with "
         "--allow-missing",
@@ -70,7 +70,7 @@ class Adoption {
     const Head head = found.inventory.head();
     const auto before = std::ranges::find(earlier_, store, &internal::AdoptedStore::store);
     const bool is_known = before != earlier_.end();
-    if (store == catalog_.store() || std::ranges::count(replicas_, store, &OldReplica::store) > 0 ||
+    if (store == catalog_.store() || std::ranges::contains(replicas_, store, &OldReplica::store) ||
         (is_known &&
          (before->log_number() != head.number || before->log_length() != head.length))) {
       return Refused("it is another copy of the store {}, whose events would count twice",

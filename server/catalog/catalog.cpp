@@ -16,7 +16,7 @@ constexpr int64_t kReplySlackSeconds = 600;
 
 // A shard of a replica set would answer with a part of the data, and never say so.
 absl::Status CheckIsWhole(const internal::Membership& membership, uint64_t store) {
-  if (std::ranges::count(membership.forgotten(), store) > 0) {
+  if (std::ranges::contains(membership.forgotten(), store)) {
     return absl::FailedPreconditionError(
         "it was a replica of a 0.1.0 set that has since forgotten it, and given up its data");
   }
@@ -384,11 +384,11 @@ void Catalog::ForgetAllButCounters() {
   }
   producer_count_ = 0;
   adopted_.clear();
-  DropRepliesBefore(INT64_MAX);
+  ApplyForgetting(INT64_MAX);
 }
 
 void Catalog::ForgetRepliesBefore(int64_t time) {
-  if (cluster_ == nullptr) return DropRepliesBefore(time);
+  if (cluster_ == nullptr) return ApplyForgetting(time);
   {
     const std::shared_lock lock(mutex_);
     if (replies_.empty() || replies_.begin()->first >= time - kReplySlackSeconds) return;
@@ -398,7 +398,7 @@ void Catalog::ForgetRepliesBefore(int64_t time) {
   cluster_->CommitOne({std::move(step)}).IgnoreError();
 }
 
-void Catalog::DropRepliesBefore(int64_t time) {
+void Catalog::ApplyForgetting(int64_t time) {
   const std::lock_guard lock(mutex_);
   for (auto old = replies_.begin(); old != replies_.end() && old->first < time;
        old = replies_.erase(old)) {

@@ -36,6 +36,7 @@ struct Basis {
   std::optional<uint64_t> read_at;
   std::vector<uint64_t> sources;  // Of a merge.
   bool creates = false;
+  bool is_requested = false;  // By a user, and not by the passing of time.
 };
 
 inline absl::Status Conflict() {
@@ -131,9 +132,9 @@ class Catalog {
 
   // Needs the order. Records that rebuild everything but the cells.
   std::vector<internal::Record> Records() const;
-  // The order must not be held. The second only does so here.
+  // The order must not be held. A cluster commits it, and then each server applies it.
   void ForgetRepliesBefore(int64_t time);
-  void DropRepliesBefore(int64_t time);
+  void ApplyForgetting(int64_t time);
   // Needs the order. Records() of a later state can then be applied.
   void ForgetAllButCounters();
   // Needs the order.

@@ -299,7 +299,7 @@ class Changer {
   std::shared_ptr<Counter> counter_;
   internal::Record record_;
   Cargo cargo_;
-  Basis basis_;
+  Basis basis_{.is_requested = true};
   internal::Reply& reply_ = *record_.add_replies();
 };
 
@@ -345,11 +345,11 @@ absl::StatusOr<v1::Counter> Changes::Compact(const v1::CompactRequest& request,
     if (counter->is_dropped) return absl::NotFoundError("the counter was dropped");
     internal::Record record = Naming(counter->incarnation);
     *record.mutable_counter() = Stored(*counter);
-    record.add_replies();  // It counts as an alter.
+
     const int64_t now = catalog_.clock().Now();
     AdvanceRollups(now, *record.mutable_counter());
     AdvanceRetention(now, *record.mutable_counter());
-    return catalog_.Commit(record);
+    return catalog_.Commit(record, {}, {.is_requested = true});
   };
   if (counter->Ages()) HEADCOUNT_TRY(Redoing(age));
   HEADCOUNT_TRY(flusher_.CompactFully(counter, interrupted));

@@ -76,14 +76,14 @@ absl::Status Compactor::Run(std::vector<Rewrite> rewrites, const Interrupted& in
   const auto claim = cluster != nullptr ? Claim(*cluster, rewrites, overrides) : nullptr;
   const auto done = [&](const Rewrite& rewrite, const absl::StatusOr<Segments>& outputs) {
     if (outputs.ok()) {
-      ++compactions_;
+      ++tally_->compactions;
       if (cluster == nullptr) catalog_.NoteRemovals();
       return;
     }
     if (absl::IsCancelled(outputs.status()) || absl::IsAborted(outputs.status())) return;
     const bool soon_passes = absl::IsResourceExhausted(outputs.status()) ||
                              (cluster != nullptr && absl::IsUnavailable(outputs.status()));
-    ++failures_;
+    ++tally_->failures;
     spdlog::warn("cannot compact {}: {}", rewrite.counter->name, Message(outputs.status()));
     const std::lock_guard lock(failed_mutex_);
     failed_[rewrite.inputs.segments.back().item->place.checksum] =
@@ -93,7 +93,10 @@ absl::Status Compactor::Run(std::vector<Rewrite> rewrites, const Interrupted& in
 }
 
 std::vector<History> Compactor::WithoutFailed(std::vector<History> plans) {
+  if (plans.empty()) return plans;
   const std::lock_guard lock(failed_mutex_);
+  const Clock::Duration now = catalog_.clock().Monotonic();
+  absl::erase_if(failed_, [&](const auto& entry) { return entry.second <= now; });
   std::erase_if(plans, [&](const History& inputs) {
     return failed_.contains(inputs.segments.back().item->place.checksum);
   });
@@ -104,10 +107,6 @@ void Compactor::Tick(const Interrupted& interrupted) {
   const Clock::Duration now = catalog_.clock().Monotonic();
   const bool purges = now >= purge_due_;
   if (purges) purge_due_ = now + kPurgePause;
-  {
-    const std::lock_guard lock(failed_mutex_);
-    absl::erase_if(failed_, [&](const auto& entry) { return entry.second <= now; });
-  }
 
   // The mutex is let go of between large compactions, so the plans are made anew for each.
   const std::vector<std::shared_ptr<Counter>> counters = catalog_.counters();
@@ -162,13 +161,12 @@ absl::Status Compactor::Compact(const std::shared_ptr<Counter>& counter, Goal go
     return PlanFullCompaction(*table.history(), counter->partition_seconds());
   };
   return Redoing([&] {
+    HEADCOUNT_TRY(catalog_.Find(counter->incarnation).status());
     // These come first, or wide windows that start within a day would join all days into one task.
     for (bool has_run = true; has_run;) {
       HEADCOUNT_ASSIGN(has_run, run(roll_ups));
     }
-    absl::Status status = run(merges).status();
-    if (!absl::IsAborted(status) || catalog_.Find(counter->incarnation).ok()) return status;
-    return absl::NotFoundError("the counter was dropped");
+    return run(merges).status();
   });
 }
 

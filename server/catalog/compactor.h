@@ -7,7 +7,10 @@ namespace headcount::server {
 
 class Compactor {
  public:
-  explicit Compactor(Catalog& catalog) : catalog_(catalog) {}
+  explicit Compactor(Catalog& catalog) : Compactor(catalog, std::make_shared<Tally>()) {}
+
+  // One that works beside this one, and counts with it.
+  Compactor Beside() const { return {catalog_, tally_}; }
 
   // Does what is due.
   void Tick(const Interrupted& interrupted);
@@ -28,10 +31,17 @@ class Compactor {
 
   // The bytes that compaction would read now, if no counter were taking batches.
   uint64_t Debt() const;
-  uint64_t compactions() const { return compactions_; }
-  uint64_t failures() const { return failures_; }
+  uint64_t compactions() const { return tally_->compactions; }
+  uint64_t failures() const { return tally_->failures; }
 
  private:
+  struct Tally {
+    std::atomic<uint64_t> compactions = 0;
+    std::atomic<uint64_t> failures = 0;
+  };
+
+  Compactor(Catalog& catalog, std::shared_ptr<Tally> tally)
+      : catalog_(catalog), tally_(std::move(tally)) {}
   std::vector<History> Plan(const Counter& counter, size_t least_inputs, bool purges) const;
   // Less the segments that are being compacted elsewhere in a cluster.
   std::shared_ptr<const History> Unclaimed(std::shared_ptr<const History> history) const;
@@ -43,8 +53,7 @@ class Compactor {
                    bool overrides = false);
 
   Catalog& catalog_;
-  std::atomic<uint64_t> compactions_ = 0;
-  std::atomic<uint64_t> failures_ = 0;
+  const std::shared_ptr<Tally> tally_;
   Clock::Duration purge_due_{};
 
   FairMutex mutex_;  // One compaction at a time.

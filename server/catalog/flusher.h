@@ -33,6 +33,7 @@ class Flusher {
                             const Interrupted& interrupted);
   absl::Status Snapshot(const Interrupted& interrupted);
 
+  const Compactor& compactor() const { return compactor_; }
   uint64_t snapshots() const { return snapshots_; }
   uint64_t failures() const { return failures_; }
   double stalled_seconds() const { return stalled_seconds_; }

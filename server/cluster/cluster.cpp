@@ -76,8 +76,7 @@ Cluster::~Cluster() {
 
 absl::Status Cluster::Usable() const {
   HEADCOUNT_TRY(journal_.problem());
-  const absl::Status store = marker_.problem();
-  return absl::IsFailedPrecondition(store) ? store : absl::OkStatus();
+  return marker_.mismatch();
 }
 
 absl::Status Cluster::problem() const {
@@ -88,8 +87,7 @@ absl::Status Cluster::problem() const {
 
 absl::Status Cluster::Refresh() {
   HEADCOUNT_TRY(journal_.Refresh());
-  const absl::Status store = marker_.problem();
-  return absl::IsFailedPrecondition(store) ? store : absl::OkStatus();
+  return marker_.mismatch();
 }
 
 absl::Status Cluster::Explain(absl::Status status) {
@@ -116,6 +114,7 @@ Proposal Cluster::Propose(internal::Record record, Cargo cargo, const Basis& bas
   *step.mutable_record() = std::move(record);
   step.set_read_at(basis.read_at.value_or(0));
   step.set_creates(basis.creates);
+  step.set_is_requested(basis.is_requested);
   step.mutable_sources()->Add(basis.sources.begin(), basis.sources.end());
   for (const auto& segment : cargo.segments) {
     Share(*segment, &cargo.table->schema(), *step.add_added());
@@ -139,6 +138,8 @@ absl::Status Cluster::CommitOne(Proposal proposal) {
 absl::StatusOr<Segments> Cluster::WriteFragments(Table& table,
                                                  std::span<const Fragment> fragments) {
   HEADCOUNT_ASSIGN(const auto own, catalog_->engine().NewTable(table.schema()));
+  // A dimension may have been added since they were made.
+  if (!fragments.front().Suits(own->schema())) return Conflict();
   HEADCOUNT_TRY(own->Absorb(fragments, {}, nullptr).status());
   return WriteSegments(*catalog_, table, own->OwnCells(), PartitionSeconds(table.schema(), 0));
 }

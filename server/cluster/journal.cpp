@@ -70,7 +70,7 @@ absl::Status Journal::Refresh() {
   return status;
 }
 
-absl::Status Journal::CheckContinues(const CatalogView& view) const {
+absl::Status Journal::CheckContinues(const CatalogView& view) {
   if (view.cluster != cluster_) return WrongCatalog("is now another cluster's");
   if (view.format != kCatalogFormat) {
     return WrongCatalog(fmt::format("has format {}, which needs a later release", view.format));
@@ -79,6 +79,7 @@ absl::Status Journal::CheckContinues(const CatalogView& view) const {
   const bool is_next = !view.commits.empty() && view.commits.front().number == seen + 1;
   if (view.head < seen || (view.head == seen && view.head_id != replica_.last_id()) ||
       (is_next && view.commits.front().previous_id != replica_.last_id())) {
+    has_lost_commits_ = true;
     return WrongCatalog(fmt::format(
         "has lost commit {}, as when PostgreSQL is restored or fails over to a standby that lags",
         seen));
@@ -88,11 +89,12 @@ absl::Status Journal::CheckContinues(const CatalogView& view) const {
 
 absl::Status Journal::CatchUp() {
   for (std::optional<uint64_t> goal; !goal || replica_.number() < *goal;) {
+    const Clock::Duration asked = clock_.Monotonic();
     const absl::StatusOr<CatalogView> view = store_.Read(replica_.number());
     if (absl::IsNotFound(view.status())) return WrongCatalog("has lost its tables");
     HEADCOUNT_TRY(AsUnavailable(view.status()));
     HEADCOUNT_TRY(CheckContinues(*view));
-    clock_.Set(view->now_micros);
+    clock_.Set(view->now_micros, asked);
     checkpoint_ = view->checkpoint;
     if (!goal) goal = view->head;
     if (view->head > replica_.number() &&
@@ -137,7 +139,7 @@ absl::Status Journal::Apply(const LoggedCommit& logged) {
 absl::StatusOr<std::vector<bool>> Journal::Commit(std::vector<Proposal> proposals,
                                                   const Interrupted& insist) {
   if (proposals.empty()) return std::vector<bool>();
-  const auto waiter = std::make_shared<Waiter>(std::move(proposals));
+  const auto waiter = std::make_shared<Waiter>(std::move(proposals), insist != nullptr);
   std::unique_lock lock(mutex_);
   queue_.push_back(waiter);
   for (int failures = 0;;) {
@@ -145,9 +147,11 @@ absl::StatusOr<std::vector<bool>> Journal::Commit(std::vector<Proposal> proposal
     const absl::Status status = waiter->outcome ? absl::OkStatus() : Exchange(lock);
     if (waiter->outcome) return *std::move(waiter->outcome);
     if (status.ok()) continue;
-    if (!insist || !insist().ok() || absl::IsFailedPrecondition(status)) {
+    lock.unlock();
+    if (!insist().ok() || absl::IsFailedPrecondition(status)) {
       return absl::UnknownError(status.message());
     }
+    lock.lock();
     if (++failures < kQuickTries) continue;
     exchange_ended_.wait_for(lock, kRetryPause, [&] { return waiter->outcome.has_value(); });
   }
@@ -164,6 +168,11 @@ absl::Status Journal::Exchange(std::unique_lock<std::mutex>& lock) {
   is_exchanging_ = false;
   if (!status.ok()) {
     for (const auto& unsent : std::exchange(queue_, {})) unsent->outcome = status;
+  }
+  if (!status.ok() && outgoing_ != nullptr) {
+    for (const auto& sent : outgoing_->waiters) {
+      if (!sent->insists) sent->outcome = absl::UnknownError(status.message());
+    }
   }
   exchange_ended_.notify_all();
   return status;

@@ -20,7 +20,12 @@ class CatalogClock : public Clock {
     return std::chrono::floor<std::chrono::seconds>(Monotonic() + offset_.load()).count();
   }
   Duration Monotonic() const override { return own_.Monotonic(); }
-  void Set(int64_t micros) { offset_ = std::chrono::microseconds(micros) - Monotonic(); }
+  // A reading that was long on its way, as to a server that stalled, is used only for lack of any.
+  void Set(int64_t micros, Duration asked) {
+    const Duration now = Monotonic();
+    if (now - asked > std::chrono::seconds(1) && offset_.load() != Duration()) return;
+    offset_ = std::chrono::microseconds(micros) - now;
+  }
 
  private:
   const Clock& own_;
@@ -54,6 +59,7 @@ class Journal {
   // Why the last exchange failed, if it did. FAILED_PRECONDITION is for good: the catalog is not
   // the one that this server has been reading.
   absl::Status problem() const;
+  bool has_lost_commits() const { return has_lost_commits_; }
   CommitStore::Writer writer(uint64_t seen) const { return {cluster_, seen}; }
   uint64_t checkpoint() const { return checkpoint_; }
   uint64_t bytes_applied() const { return bytes_applied_; }
@@ -63,6 +69,7 @@ class Journal {
  private:
   struct Waiter {
     std::vector<Proposal> proposals;
+    bool insists;
     std::optional<absl::StatusOr<std::vector<bool>>> outcome;
   };
   struct Outgoing {
@@ -72,7 +79,7 @@ class Journal {
   };
 
   absl::Status CatchUp();
-  absl::Status CheckContinues(const CatalogView& view) const;
+  absl::Status CheckContinues(const CatalogView& view);
   absl::Status RestoreCheckpoint();
   absl::Status Apply(const LoggedCommit& logged);
 
@@ -88,6 +95,7 @@ class Journal {
   Replica& replica_;
   CatalogClock& clock_;
   const uint64_t id_;
+  std::atomic<bool> has_lost_commits_ = false;
   std::atomic<uint64_t> checkpoint_ = 0;
   std::atomic<uint64_t> bytes_applied_ = 0;
   std::atomic<uint64_t> steps_taken_ = 0;

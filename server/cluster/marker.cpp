@@ -11,6 +11,8 @@ namespace headcount::server {
 namespace {
 
 constexpr char kName[] = "CLUSTER";
+// Named once the catalog has lost commits, since it may have gone on to others with their numbers.
+constexpr uint64_t kNever = INT64_MAX;
 constexpr std::chrono::seconds kCheckPause(5);
 constexpr std::chrono::seconds kAdvancePause(60);
 
@@ -32,11 +34,8 @@ absl::Status Marker::Write(uint64_t number) {
                                   fmt::format("cluster {}\ncommit {}\n", IdText(cluster_), number));
 }
 
-absl::Status Marker::Compare(bool advances, absl::Status& finding) {
-  const auto found = [&](absl::Status status) {
-    finding = std::move(status);
-    return absl::OkStatus();
-  };
+absl::StatusOr<Marker::Finding> Marker::Compare(bool advances) {
+  const auto found = [](absl::Status status) { return Finding{std::move(status)}; };
   const uint64_t seen = replica_.number();
   absl::StatusOr<std::string> text = Read();
   if (absl::IsNotFound(text.status()) && seen == 0) {
@@ -61,9 +60,13 @@ absl::Status Marker::Compare(bool advances, absl::Status& finding) {
                              IdText(cluster), IdText(cluster_))));
   }
   if (std::exchange(named_, number) != number) changed_ = clock_.Monotonic();
+  if (number != kNever && journal_.has_lost_commits()) return found(Write(kNever));
+  if (number == kNever) {
+    return found(Mismatch("a server has found the catalog to be behind commits that it had seen"));
+  }
   if (number <= seen) return found(advances && number < seen ? Write(seen) : absl::OkStatus());
   HEADCOUNT_ASSIGN(const uint64_t head, journal_.ReadHead());
-  if (number <= head) return absl::OkStatus();
+  if (number <= head) return Finding();
   return found(Mismatch(fmt::format(
       "the catalog is behind the store, at commit {} against {}, as when an old one is restored",
       head, number)));
@@ -71,8 +74,8 @@ absl::Status Marker::Compare(bool advances, absl::Status& finding) {
 
 absl::Status Marker::Check(bool advances) {
   const std::lock_guard checking(check_mutex_);
-  absl::Status status;
-  HEADCOUNT_TRY(Compare(advances, status));
+  HEADCOUNT_ASSIGN(const Finding finding, Compare(advances));
+  const absl::Status& status = finding.problem;
   checked_ = clock_.Monotonic();
   const std::lock_guard lock(mutex_);
   // A store that was wrong is not right just because it has stopped answering.
@@ -85,10 +88,13 @@ absl::Status Marker::Check(bool advances) {
 
 void Marker::Tick() {
   const Clock::Duration now = clock_.Monotonic();
-  if (problem().ok() && now - checked_.load() < kCheckPause) return;
-  // What a catalog has lost is written down at once, so that no server starts on it.
-  Check(now - changed_.load() >= kAdvancePause || absl::IsFailedPrecondition(journal_.problem()))
-      .IgnoreError();
+  if (problem().ok() && !journal_.has_lost_commits() && now - checked_.load() < kCheckPause) return;
+  Check(now - changed_.load() >= kAdvancePause).IgnoreError();
+}
+
+absl::Status Marker::mismatch() const {
+  const absl::Status found = problem();
+  return absl::IsFailedPrecondition(found) ? found : absl::OkStatus();
 }
 
 absl::Status Marker::problem() const {

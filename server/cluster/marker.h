@@ -21,10 +21,15 @@ class Marker {
   // What the last check found. FAILED_PRECONDITION if the catalog and the store do not belong
   // together.
   absl::Status problem() const;
+  // Only the latter.
+  absl::Status mismatch() const;
 
  private:
-  // What is wrong with the store, if anything. It fails if the catalog is needed to tell, and away.
-  absl::Status Compare(bool advances, absl::Status& finding);
+  struct Finding {
+    absl::Status problem;
+  };
+  // It fails if the catalog is needed to tell, and is away.
+  absl::StatusOr<Finding> Compare(bool advances);
   absl::StatusOr<std::string> Read();
   absl::Status Write(uint64_t number);
 

@@ -149,8 +149,8 @@ absl::StatusOr<std::shared_ptr<CommitStore>> OpenPostgres(const std::string& con
   // With a bare '@' or '/' in it, a part of a password passes for one of these, and errors would
   // then show it.
   const Settings settings = Parse(connection);
-  if (settings == nullptr || Setting(settings, "host").find('@') != std::string_view::npos ||
-      Setting(settings, "dbname").find('@') != std::string_view::npos ||
+  if (settings == nullptr || Setting(settings, "host").contains('@') ||
+      Setting(settings, "dbname").contains('@') ||
       Setting(settings, "port").find_first_not_of("0123456789,") != std::string_view::npos) {
     return Invalid(
         "--catalog takes postgresql://USER@HOST:PORT/DATABASE, with any special characters "

@@ -41,16 +41,18 @@ absl::StatusOr<PostgresConnection> PostgresConnection::Open(const std::string& c
   const char* names[] = {"connect_timeout", "fallback_application_name", "dbname",
                          "target_session_attrs", nullptr};
   const char* values[] = {"3", "headcountd", connection.c_str(), "read-write", nullptr};
-  for (bool is_ready = false;; is_ready = true) {
-    PostgresConnection opened(PQconnectdbParams(names, values, 1));
-    PGconn* raw = opened.connection_.get();
-    if (PQstatus(raw) == CONNECTION_OK && PQsetnonblocking(raw, 1) == 0) {
-      PQsetNoticeProcessor(raw, [](void* /*nobody*/, const char* /*notice*/) {}, nullptr);
-      return opened;
-    }
-    if (is_ready) return Failure(absl::StatusCode::kPermissionDenied, PQerrorMessage(raw));
-    if (PQpingParams(names, values, 1) != PQPING_OK) return opened.Broken();
+  PostgresConnection opened(PQconnectdbParams(names, values, 1));
+  PGconn* raw = opened.connection_.get();
+  if (PQstatus(raw) != CONNECTION_OK || PQsetnonblocking(raw, 1) != 0) {
+    const bool is_denied =
+        PQconnectionUsedPassword(raw) != 0 || PQconnectionNeedsPassword(raw) != 0;
+    return is_denied ? Failure(absl::StatusCode::kPermissionDenied, PQerrorMessage(raw))
+                     : opened.Broken();
   }
+  PQsetNoticeProcessor(raw, [](void* /*nobody*/, const char* /*notice*/) {}, nullptr);
+  // A statement that waits for a lock does not notice that its connection has been given up.
+  HEADCOUNT_TRY(opened.Run("SET lock_timeout = '4s'", {}).status());
+  return opened;
 }
 
 absl::Status PostgresConnection::Broken() const {

@@ -31,7 +31,7 @@ class PostgresConnection {
   // A bigint, or a bytea.
   using Parameter = std::variant<uint64_t, std::string_view>;
 
-  // UNAVAILABLE if no server is ready, and PERMISSION_DENIED if one is but turns it away.
+  // PERMISSION_DENIED if a server got as far as asking for a password, and otherwise UNAVAILABLE.
   static absl::StatusOr<PostgresConnection> Open(const std::string& connection);
 
   // One statement, in a transaction of its own. NOT_FOUND if a table is missing. After any failure,

@@ -186,9 +186,9 @@ FileIds RemoteFiles::TakeMissed() {
 }
 
 std::future<absl::Status> RemoteFiles::Start(std::function<absl::Status()> request) {
-  const auto task = std::make_shared<std::packaged_task<absl::Status()>>(std::move(request));
-  std::future<absl::Status> done = task->get_future();
-  workers_.Post([task] { (*task)(); });
+  std::packaged_task<absl::Status()> task(std::move(request));
+  std::future<absl::Status> done = task.get_future();
+  workers_.Post(std::move(task));
   return done;
 }
 

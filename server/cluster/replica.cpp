@@ -112,7 +112,7 @@ absl::Status Replica::Apply(const internal::Step& step, uint64_t number, const C
     if (const auto file = state_.files.find(id); file != state_.files.end()) file->second = number;
   }
   for (const uint64_t id : step.forget_files()) state_.files.erase(id);
-  if (step.has_forget_replies_before()) catalog_.DropRepliesBefore(step.forget_replies_before());
+  if (step.has_forget_replies_before()) catalog_.ApplyForgetting(step.forget_replies_before());
   if (step.has_claim()) claims_.Apply(step.claim());
   return absl::OkStatus();
 }
@@ -145,7 +145,7 @@ absl::Status Replica::ApplyToCounter(const internal::Step& step, uint64_t number
   ForgetDeadSegments(*counter.table->history(), known);
 
   if (record.has_counter()) known.versions.set_settings_at(number);
-  if (record.has_counter() && !record.replies().empty()) known.versions.set_altered_at(number);
+  if (record.has_counter() && step.is_requested()) known.versions.set_altered_at(number);
   if (record.has_erase()) known.versions.set_erased_at(number);
   return absl::OkStatus();
 }

@@ -12,7 +12,7 @@ bool IsNewRequest(const internal::Record& record, const Catalog& catalog) {
     return catalog.FindReply(reply.key()).has_value();
   };
   const auto is_adopted = [&](const internal::AdoptedStore& store) {
-    return std::ranges::count(catalog.adopted(), store.store(), &internal::AdoptedStore::store) > 0;
+    return std::ranges::contains(catalog.adopted(), store.store(), &internal::AdoptedStore::store);
   };
   return std::ranges::none_of(record.replies(), is_answered) &&
          std::ranges::none_of(record.adopted(), is_adopted);

@@ -14,11 +14,14 @@ constexpr int kLoadsAtOnce = 3;
 constexpr uint64_t kBulkBytes = 512 << 10;
 constexpr auto kBulkLinger = 15ms;
 constexpr auto kLongestGathering = 500ms;
-// Messages are kept until they are committed.
+// Of a load's hot tables, and of its messages, which are kept until they are committed.
+constexpr uint64_t kShareOfMemory = 16;
 constexpr uint64_t kMostMessageBytes = uint64_t{256} << 20;
 // How long encoding waits for queries to give memory back.
 constexpr int kTriesForMemory = 20;
 constexpr auto kPause = 100ms;
+// For a commit's outcome. Only this server may have lost the catalog.
+constexpr auto kPatience = 2s;
 
 }  // namespace
 
@@ -41,6 +44,7 @@ void ClusterApplier::Dismiss(CheckedBatch checked) {
   }
   checked.memory.reset();
   const std::lock_guard lock(mutex_);
+  NoteMessages(checked.incoming->size());
   doubted_.push_back(std::move(checked));
   changed_.notify_all();
 }
@@ -87,7 +91,10 @@ size_t ClusterApplier::ApplyGroup(Batches batches, Staging* staging, const Short
     checked->memory.reset();
     part.batches.push_back(std::move(*checked));
   }
-  for (CheckedBatch* checked : retries) open_.doubted.push_back(std::move(*checked));
+  for (CheckedBatch* checked : retries) {
+    message_bytes += checked->incoming->size();
+    open_.doubted.push_back(std::move(*checked));
+  }
   NoteGrowth(part, message_bytes);
   loading.unlock();
   metrics_.compute_seconds.Observe(SecondsSince(start));
@@ -100,14 +107,21 @@ size_t ClusterApplier::ApplyGroup(Batches batches, Staging* staging, const Short
 void ClusterApplier::NoteGrowth(Part& part, uint64_t message_bytes) {
   const TableUsage usage = part.table != nullptr ? part.table->usage() : TableUsage();
   Engine& engine = catalog_.engine();
-  const uint64_t share = engine.budget().limit() / 16;
+
   const std::lock_guard lock(mutex_);
   filling_.since = filling_.since.value_or(SteadyClock::now());
   filling_.idle_since.reset();
-  filling_.message_bytes += message_bytes;
+  NoteMessages(message_bytes);
   filling_.hot_bytes += usage.hot_bytes - std::exchange(part.hot_bytes, usage.hot_bytes);
-  filling_.is_full |= usage.hot_cells >= engine.info().hot_cells || filling_.hot_bytes >= share ||
-                      filling_.message_bytes >= std::min(share, kMostMessageBytes);
+  filling_.is_full |= usage.hot_cells >= engine.info().hot_cells ||
+                      filling_.hot_bytes >= engine.budget().limit() / kShareOfMemory;
+}
+
+void ClusterApplier::NoteMessages(uint64_t bytes) {
+  filling_.message_bytes += bytes;
+  filling_.is_full |=
+      filling_.message_bytes >=
+      std::min(catalog_.engine().budget().limit() / kShareOfMemory, kMostMessageBytes);
 }
 
 void ClusterApplier::Rest(bool has_more) {
@@ -206,7 +220,7 @@ void ClusterApplier::CommitLoad(const Interrupted& insist) {
   Commit(load, insist, start);
   if (!load.doubted.empty()) Redo(std::move(load.doubted), catalog_.Refresh());
   for (const auto& [incarnation, part] : load.parts) {
-    if (!catalog_.Writable().ok()) break;
+    if (!insist || !catalog_.Writable().ok()) break;
     catching_up_.Compact(part.counter, Compactor::Goal::kCatchUp, insist).IgnoreError();
   }
 }
@@ -227,7 +241,12 @@ void ClusterApplier::Commit(Load& load, const Interrupted& insist, SteadyClock::
         {part.read_at}));
     proposed.push_back(&part);
   }
-  const auto taken = cluster_.journal().Commit(std::move(proposals), insist);
+  const Clock::Duration until = catalog_.clock().Monotonic() + kPatience;
+  const auto waits = [&] {
+    const bool is_wanted = catalog_.clock().Monotonic() < until || AbandonRepeatable(proposed);
+    return is_wanted && insist ? insist() : absl::CancelledError("nobody is waiting");
+  };
+  const auto taken = cluster_.journal().Commit(std::move(proposals), waits);
   for (size_t i = 0; i < proposed.size(); ++i) {
     std::vector<CheckedBatch>& batches = proposed[i]->batches;
     if (taken.ok() ? (*taken)[i] : absl::IsUnknown(taken.status())) {
@@ -236,6 +255,16 @@ void ClusterApplier::Commit(Load& load, const Interrupted& insist, SteadyClock::
       Redo(std::move(batches), taken.status());
     }
   }
+}
+
+bool ClusterApplier::AbandonRepeatable(std::span<Part* const> parts) {
+  for (Part* part : parts) {
+    for (const CheckedBatch& checked : part->batches) {
+      if (checked.producer != 0) checked.incoming->Abandon();
+    }
+    std::erase_if(part->batches, [](const CheckedBatch& checked) { return checked.producer != 0; });
+  }
+  return std::ranges::any_of(parts, [](const Part* part) { return !part->batches.empty(); });
 }
 
 void ClusterApplier::Redo(std::vector<CheckedBatch> batches, const absl::Status& status) {

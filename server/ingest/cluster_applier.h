@@ -59,6 +59,9 @@ class ClusterApplier : public Applier {
   absl::Status Prepare(Part& part, const std::shared_ptr<Counter>& counter);
   void NoteGrowth(Part& part, uint64_t message_bytes);
 
+  // Needs the mutex.
+  void NoteMessages(uint64_t bytes);
+
   void Run(const std::stop_token& stop);
   void StopThreads();
   // Needs the mutex.
@@ -66,13 +69,15 @@ class ClusterApplier : public Applier {
   Load Seal();
   void Encode(Load& load, SegmentOutput& output);
   void Commit(Load& load, const Interrupted& insist, SteadyClock::time_point start);
+  // Lets the senders who can safely do so send them to another server. Gives whether any are left.
+  static bool AbandonRepeatable(std::span<Part* const> parts);
   // Sends them round again, or else refuses them.
   void Redo(std::vector<CheckedBatch> batches, const absl::Status& status);
 
   Cluster& cluster_ = *catalog_.cluster();
   const Resubmit resubmit_;
   // So that small segments need not wait for a large compaction to end.
-  Compactor catching_up_{catalog_};
+  Compactor catching_up_ = flusher_.compactor().Beside();
 
   FairMutex load_mutex_;
   Load open_;

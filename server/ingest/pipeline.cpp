@@ -96,8 +96,8 @@ void Pipeline::ResumeWaiting() {
     const Room room = Reserve(waiting_.front()->size());
     if (room.buffer == nullptr) return;
     waiting_bytes_ -= waiting_.front()->size();
-    workers_.Post([this, room, incoming = waiting_.front().release()] {
-      Fill(std::unique_ptr<IncomingBatch>(incoming), room);
+    workers_.Post([this, room, incoming = std::move(waiting_.front())] mutable {
+      Fill(std::move(incoming), room);
     });
   }
 }

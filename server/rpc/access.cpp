@@ -36,7 +36,7 @@ absl::StatusOr<Access> Access::Parse(std::string_view text) {
           "printable ASCII characters",
           number, kLeastTokenBytes);
     }
-    if (std::ranges::count(access.grants_, words[1], &Grant::token) > 0) {
+    if (std::ranges::contains(access.grants_, words[1], &Grant::token)) {
       return Invalid("line {} repeats an earlier token", number);
     }
     access.grants_.push_back({static_cast<Role>(role - kRoles), words[1]});

@@ -78,8 +78,9 @@ class GrpcBatch : public IncomingBatch {
 // It finishes only when every batch has been answered, so it outlives them all.
 class StreamReactor : public grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>, public Sender {
  public:
-  StreamReactor(Node& node, MethodMetrics& method, absl::Status status)
-      : node_(node), method_(method) {
+  StreamReactor(grpc::CallbackServerContext& context, Node& node, MethodMetrics& method,
+                absl::Status status)
+      : context_(context), node_(node), method_(method) {
     if (++node.streams > kMaxStreams) {
       status.Update(Error(absl::StatusCode::kResourceExhausted,
                           "a server takes at most {} ingest streams", kMaxStreams));
@@ -118,6 +119,8 @@ class StreamReactor : public grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>, pu
   }
 
   void OnAnswer(const v1::Ack* ack) override {
+    // The stream cannot finish while a read waits, and the client may have no more to send.
+    if (ack == nullptr) context_.TryCancel();
     Update([&] {
       --unanswered_;
       if (ack != nullptr) return acks_.push_back(Serialized(*ack));
@@ -151,6 +154,7 @@ class StreamReactor : public grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>, pu
     if (finishes) Finish(status_);
   }
 
+  grpc::CallbackServerContext& context_;
   Node& node_;
   MethodMetrics& method_;
   ByteBuffer incoming_;
@@ -198,7 +202,7 @@ class UnaryReactor : public grpc::ServerUnaryReactor, public Sender {
 
 grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>* IngestCalls::Stream(
     grpc::CallbackServerContext& context) {
-  return new StreamReactor(node_, streamed_,
+  return new StreamReactor(context, node_, streamed_,
                            node_.access.Check(Header(context, "authorization"), Role::kWrite));
 }
 

@@ -23,7 +23,7 @@ absl::Status WriteWhole(Directory& directory, const std::string& name,
 absl::Status Create(Directory& directory, const std::vector<std::string>& names) {
   const std::string unfinished = std::string(kStoreFile) + kUnfinishedSuffix;
   for (const std::string& name : names) {
-    if (name == "lost+found" || std::ranges::count(names, unfinished) > 0) continue;
+    if (name == "lost+found" || std::ranges::contains(names, unfinished)) continue;
     return Error(absl::StatusCode::kFailedPrecondition,
                  "it holds {} but no {} file, so it is not a store, or is a backup that was cut "
                  "short; a new store needs an empty directory",
@@ -61,7 +61,7 @@ absl::StatusOr<Scanned> Replay(File& file, const std::string& name, std::optiona
 absl::StatusOr<Inventory> ReadStore(Directory& directory, const Replayer& replayer) {
   HEADCOUNT_ASSIGN(const std::vector<std::string> names, directory.List());
   const auto open = [&](const std::string& name) -> absl::StatusOr<std::unique_ptr<File>> {
-    if (std::ranges::count(names, name) == 0) return Damaged(name, "it is missing");
+    if (!std::ranges::contains(names, name)) return Damaged(name, "it is missing");
     return directory.Open(name, Mode::kReading);
   };
 
@@ -97,7 +97,7 @@ absl::StatusOr<Inventory> ReadStore(Directory& directory, const Replayer& replay
 
 absl::StatusOr<Inventory> Recover(Directory& directory, const Replayer& replayer) {
   HEADCOUNT_ASSIGN(const std::vector<std::string> names, directory.List());
-  if (std::ranges::count(names, kStoreFile) == 0) HEADCOUNT_TRY(Create(directory, names));
+  if (!std::ranges::contains(names, kStoreFile)) HEADCOUNT_TRY(Create(directory, names));
   HEADCOUNT_ASSIGN(Inventory inventory, ReadStore(directory, replayer));
 
   HEADCOUNT_ASSIGN(const auto file,

@@ -139,6 +139,33 @@ TEST_F(ClusterTest, NothingIsDeletedWhileAFileIsMissing) {
   EXPECT_EQ(services_.objects.size(), 2);
 }
 
+TEST_F(ClusterTest, ALostCommitStopsAllEvenIfOthersHaveTakenItsNumber) {
+  ASSERT_TRUE(b_->catalog().Refresh().ok());
+  const FakeCatalog lagging = services_.catalog;
+  Send(*a_, 0);
+  services_.catalog = lagging;
+  for (int number = 1; number < 4; ++number) Send(*b_, number);
+  Pass(1min, {&*a_, &*b_});
+  EXPECT_TRUE(absl::IsFailedPrecondition(a_->Count("visits").status()));
+  EXPECT_TRUE(absl::IsFailedPrecondition(b_->Count("visits").status()));
+  EXPECT_TRUE(absl::IsFailedPrecondition(ClusterRig::Join(link_, services_.clock, 0).status()));
+}
+
+TEST_F(ClusterTest, AServerThatLosesTheCatalogLetsAProducerGoElsewhere) {
+  const v1::Batch batch = TracedBatch(Checked(a_->Open("file")).handle(), 0, 10, kToday);
+  link_->before = [&, is_cut = false, has_uploaded = false](Request request) mutable {
+    has_uploaded |= request == Request::kPut;
+    if (is_cut) services_.clock.Advance(1s);
+    if (is_cut) return Fate::kIsLost;
+    is_cut = has_uploaded && request == Request::kAppend;
+    return is_cut ? Fate::kIsLate : Fate::kWorks;
+  };
+  EXPECT_FALSE(a_->Send({batch}, [] { return absl::OkStatus(); }).front().has_value());
+  EXPECT_EQ(b_->Send({batch}).front()->counted(), 30);
+  services_.DeliverLate();
+  EXPECT_EQ(Checked(b_->Count("visits")).at({0, 0}), 10);
+}
+
 TEST_F(ClusterTest, DeletedLabelsLeaveTheCatalogAndTheStore) {
   const auto server = Checked(ClusterRig::Join(link_, services_.clock, 1 << 20));
   ASSERT_TRUE(server->Change(R"(create { name: "c" schema { dimensions { name: "d" } } })").ok());
