@@ -10,7 +10,7 @@ import subprocess
 import tempfile
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from programs import Argument, StartError, environment
 from services import TIMEOUT_SECONDS, Service, tool
@@ -102,16 +102,15 @@ class PostgreSQL(Service):
                 os.chown(path, self._owner.pw_uid, self._owner.pw_gid)
             if not _is_open_to_all(self._programs):
                 self._bring_programs()
-        command: list[Argument] = [
-            *(self._programs / "initdb", "--pgdata", self._data, "--no-sync", "--no-locale"),
-            *("--encoding", "UTF8", "--auth", "scram-sha-256"),
-            *("--username", USER, "--pwfile", password_file),
-        ]
-        done = subprocess.run(
-            list(map(str, command)), capture_output=True, text=True, **self._as_owner()
-        )
-        if done.returncode != 0:
-            raise StartError(f"initdb failed:\n{done.stdout}{done.stderr}")
+        with self._log_file.open("ab") as log:
+            initdb = self._spawn(
+                log,
+                "initdb",
+                *("--pgdata", self._data, "--no-sync", "--no-locale", "--encoding", "UTF8"),
+                *("--auth", "scram-sha-256", "--username", USER, "--pwfile", password_file),
+            )
+        if initdb.wait() != 0:
+            raise StartError(f"initdb failed:\n{self.log}")
 
     def _bring_programs(self) -> None:
         """As from a checkout under /root. They find their libraries and files beside them."""
@@ -125,17 +124,19 @@ class PostgreSQL(Service):
 
     def _launch(self, log: IO[bytes]) -> subprocess.Popen[bytes]:
         settings = [f"--{name}={value}" for name, value in self._settings.items()]
+        return self._spawn(log, "postgres", "-D", self._data, "-p", self.port, *settings)
+
+    def _spawn(self, log: IO[bytes], name: str, *arguments: Argument) -> subprocess.Popen[bytes]:
+        command: list[Argument] = [self._programs / name, *arguments]
+        if owner := self._owner:
+            # Popen's `user` needs a real fork, in which gRPC's handlers can crash.
+            ids = ("--reuid", owner.pw_uid, "--regid", owner.pw_gid, "--clear-groups")
+            command = ["setpriv", *ids, *command]
         return subprocess.Popen(
-            [self._programs / "postgres", "-D", self._data, "-p", str(self.port), *settings],
+            list(map(str, command)),
+            stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            **self._as_owner(),
+            cwd=self.directory,
+            env=environment({"LC_ALL": "C", "TZ": "GMT"}),
         )
-
-    def _as_owner(self) -> dict[str, Any]:
-        env = environment({"LC_ALL": "C", "TZ": "GMT"})
-        options = {"stdin": subprocess.DEVNULL, "cwd": self.directory, "env": env}
-        if not self._owner:
-            return options
-        owner = self._owner
-        return {**options, "user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}

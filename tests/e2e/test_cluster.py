@@ -60,7 +60,7 @@ def test_status_and_metrics(cluster, minio):
     for kind in "get", "put":
         assert metrics[f'headcount_storage_requests_total{{kind="{kind}"}}'] > 0
     files = 'headcount_storage_files{state="live"}'
-    wait_for(lambda: cluster.servers[0].metrics()[files] == len(cluster.segment_files()), 10)
+    wait_for(lambda: cluster.servers[0].metrics()[files] == len(cluster.segment_files()))
     last = max(commits())
     assert cluster.stop() == 0
     marker = minio.get(f"{cluster.prefix}CLUSTER").decode()

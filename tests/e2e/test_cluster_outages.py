@@ -3,6 +3,7 @@
 import re
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -60,9 +61,9 @@ def page(server):
 
 
 def assert_reports(server, cause, words):
-    wait_for(lambda: causes(server) == {cause}, 10)
+    wait_for(lambda: causes(server) == {cause})
     assert re.search(words, server.json("status")[0]["problem"])
-    wait_for(lambda: not server.is_serving(SERVICE), 5)
+    wait_for(lambda: not server.is_serving(SERVICE))
     assert server.is_serving()
     assert server.http("/healthz")[0] == 200
 
@@ -70,7 +71,7 @@ def assert_reports(server, cause, words):
 def assert_recovers(cluster):
     """No call prompts it."""
     for server in cluster.servers:
-        wait_for(lambda s=server: s.is_serving(SERVICE) and not causes(s), 15)
+        wait_for(lambda s=server: s.is_serving(SERVICE) and not causes(s))
         assert server.json("status")[0]["problem"] is None
         assert server.http("/readyz")[0] == 200
 
@@ -85,10 +86,12 @@ def test_without_the_catalog(pair, postgres, how):
             assert_reports(each, "catalog_unreachable", "PostgreSQL")
         status, reason = server.http("/readyz")
         assert (status, "PostgreSQL" in reason) == (503, True)
-        for method, request in CALLS.items():
-            code, message = outcome(getattr(stub, method), request, timeout=10)
+        with ThreadPoolExecutor(len(CALLS)) as pool:  # A stall takes each call some seconds.
+            calls = {m: pool.submit(outcome, getattr(stub, m), r) for m, r in CALLS.items()}
+            [ack] = send(stub, small_batch())
+        for method, call in calls.items():
+            code, message = call.result()
             assert (method, code, "PostgreSQL" in message) == (method, Code.UNAVAILABLE, True)
-        [ack] = send(stub, small_batch())
         assert (code_of(ack), ack.retryable) == (Code.UNAVAILABLE, True)
     assert_recovers(pair)
     assert [counter["name"] for counter in pair.json("list")] == ["c"]
@@ -162,7 +165,7 @@ def test_a_missing_file_is_never_a_partial_answer(pair, minio):
     minio.delete(key)
     code, message = outcome(stub_of(reader).Count, COUNT)
     assert (code != Code.OK, key.rpartition("/")[2] in message) == (True, True)
-    wait_for(lambda: causes(reader) == {"missing_file"}, 10)
+    wait_for(lambda: causes(reader) == {"missing_file"})
     assert reader.json("status")[0]["problem"]
     minio.put(key, data)
     assert wait_for(lambda: reader.run("count", "c", check=False).returncode == 0)
@@ -193,7 +196,7 @@ def test_a_catalog_that_goes_back_under_running_servers(new_cluster, postgres):
     postgres.sql(f"DROP DATABASE {database} WITH (FORCE)")
     postgres.sql(f"ALTER DATABASE {older} RENAME TO {database}")
     for server in pair.servers:
-        wait_for(lambda s=server: causes(s) == {"wrong_catalog"}, 15)
+        wait_for(lambda s=server: causes(s) == {"wrong_catalog"})
         assert outcome(stub_of(server).Count, COUNT)[0] != Code.OK
         assert outcome(stub_of(server).IngestBatch, small_batch())[0] != Code.OK
         assert not server.is_serving(SERVICE)

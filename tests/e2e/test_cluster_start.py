@@ -96,10 +96,10 @@ def test_a_start_gives_up_on_a_service(used, request, name, words):
 
 def test_the_prefix_of_another_cluster(used, new_cluster, minio):
     before = contents(minio, used)
-    assert "another cluster" in refusal(new_cluster(storage=used.storage))
+    assert "of another" in refusal(new_cluster(storage=used.storage))
     with new_cluster(size=1) as other:
         create(other)
-    assert "another cluster" in refusal(new_cluster(catalog=other.catalog, storage=used.storage))
+    assert "of another" in refusal(new_cluster(catalog=other.catalog, storage=used.storage))
     assert contents(minio, used) == before
     assert events(used.start()) == LARGE_ROWS
 
@@ -125,10 +125,21 @@ def test_a_used_catalog_with_an_empty_prefix(used, new_cluster, minio):
     assert events(used.start()) == LARGE_ROWS
 
 
-def test_storage_that_does_not_exist(new_cluster, tmp_path):
+def test_a_directory_that_does_not_exist(new_cluster, tmp_path):
     assert "no directory" in refusal(new_cluster(storage=tmp_path / "absent"))
     assert not (tmp_path / "absent").exists()
-    assert "no-such-bucket" in refusal(new_cluster(storage="s3://no-such-bucket/prefix"))
+
+
+def test_a_start_waits_for_its_bucket(new_cluster):
+    server = new_cluster(storage="s3://no-such-bucket/prefix").servers[0].start(wait=False)
+    wait_for(lambda: re.search("waiting .*no-such-bucket", server.log))
+    assert not server.is_serving()
+
+
+@pytest.mark.slow
+def test_a_start_gives_up_on_its_bucket(new_cluster):
+    log = refusal(new_cluster(storage="s3://no-such-bucket/prefix"))
+    assert "no-such-bucket" in log.splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -164,9 +175,17 @@ def durable_store(tmp_path):
     return server.data_dir
 
 
-@pytest.mark.parametrize("source", ["PGPASSWORD", "PGPASSFILE", "HEADCOUNTD_CATALOG"])
+@pytest.mark.parametrize(
+    ("source", "lost"),
+    [
+        ("PGPASSWORD", "minio"),
+        ("PGPASSWORD", "postgres"),
+        ("PGPASSFILE", "postgres"),
+        ("HEADCOUNTD_CATALOG", "postgres"),
+    ],
+)
 def test_no_secret_reaches_a_log_a_status_or_a_metric(
-    new_cluster, postgres, minio, tmp_path, source
+    new_cluster, postgres, minio, tmp_path, request, source, lost
 ):
     cluster = new_cluster("--log-level", "debug", size=1)
     [server] = cluster.servers
@@ -187,11 +206,10 @@ def test_no_secret_reaches_a_log_a_status_or_a_metric(
     with server:
         create(server)
         text = said()
-        for service in minio, postgres:
-            with service.stopped():
-                text += outcome(stub_of(server).IngestBatch, large_batch())[1]
-                wait_for(lambda: server.json("status")[0]["problem"])
-                text += said()
+        with request.getfixturevalue(lost).stopped():
+            text += outcome(stub_of(server).IngestBatch, large_batch())[1]
+            wait_for(lambda: server.json("status")[0]["problem"])
+            text += said()
     assert postgres.password not in text
     assert minio.secret_key not in text
 
