@@ -5,6 +5,7 @@ The programs are those in the directory named by HEADCOUNT_BIN, or in build/bin.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import functools
 import http.client
@@ -44,10 +45,15 @@ def program(name: str) -> Path:
 
 
 def free_port() -> int:
-    """A port below the ephemeral range, which no connection can take while its server is down."""
+    """A port below the ephemeral range, which no connection can take while its server is down.
+
+    Nor can another worker of pytest-xdist, since each has its own share of the ports.
+    """
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
     ephemeral = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
     while True:
-        port = random.SystemRandom().randrange(10_000, max(ephemeral, 16_000))
+        port = random.SystemRandom().randrange(10_000 + worker, max(ephemeral, 16_000), workers)
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
             if port not in _ports_given:
@@ -73,6 +79,7 @@ def allowing(seconds: float) -> float:
 def _dead_end() -> socket.socket:
     """Holds a port on which nothing listens."""
     held = socket.socket()
+    atexit.register(held.close)
     held.bind(("127.0.0.1", 0))
     return held
 
