@@ -144,7 +144,8 @@ def test_retention_frees_windows_for_good(durable):
     assert "past_retention" not in durable.json("count", "c", "--last", "2d")[0]
     ack = stub.IngestBatch(batch(10, 7))
     assert (ack.counted, ack.skipped_expired) == (0, 7)
-    wait_for(lambda: durable.metrics()["headcount_state_bytes"] < state / 10)
+    # In a cluster it is 0 throughout.
+    wait_for(lambda: durable.metrics()["headcount_state_bytes"] <= state / 10)
     wait_for(lambda: durable.metrics()["headcount_disk_bytes"] < disk / 10)
     durable.run("alter", "c", "--retain", "forever")
     assert tally(durable.restart(), "c") == (10, 10)

@@ -177,7 +177,10 @@ def test_old_segments_restart_and_backup(durable, tmp_path):
     load(durable, "c", WITHOUT)
     segments = durable.json("compact", "c")[0]["disk_bytes"]
     load(durable, "c", WITHOUT)
-    assert durable.json("alter", "c", "--add-dimension", "plan")[0]["disk_bytes"] == segments
+    [altered] = durable.json("alter", "c", "--add-dimension", "plan")
+    # In a cluster the second load is a segment too, until a compaction takes it.
+    most = segments if isinstance(durable, Server) else 2 * segments
+    assert segments <= altered["disk_bytes"] <= most
     load(durable, "c", WITH)
     answer = expected(2 * WITHOUT + WITH)
     assert groups(durable, "c") == answer

@@ -88,10 +88,11 @@ def test_values(watched):
         'cells{kind="dense"}': 1,
         "counters": 2,
         "streams": 0,
-        "audited_cells": 1,
         "memory_limit_bytes": 1 << 30,
         'rpc_duration_seconds_count{code="OK",method="CreateCounter"}': 2,
     }
+    if not watched.cluster_flags:  # There, a cell leaves the sample when it is committed.
+        expected["audited_cells"] = 1
     metrics = watched.metrics()
     assert {name: metrics.get(f"headcount_{name}") for name in expected} == expected
 

@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 import pytest
 
 from api import Code, outcome, send, stub_of, tally
-from harness import Server
 from headcount.v1 import headcount_pb2 as pb
 
 
@@ -105,9 +104,9 @@ def test_every_truncation_of_a_sketch_is_refused(server, stub, create, keys):
     assert row["distinct"] == pytest.approx(keys, rel=0.25)
 
 
-def test_a_million_groups_of_two_keys_fit_512_mib_also_merged_and_restarted(tmp_path):
+def test_a_million_groups_of_two_keys_fit_512_mib_also_merged_and_restarted(new_server, tmp_path):
     """While a merge's source and target both exist there are two million, which take more."""
-    with Server(tmp_path, durable=True, memory_limit="512MiB") as server:
+    with new_server(tmp_path, durable=True, memory_limit="512MiB", size=1) as server:
         server.run("create", "c", "--key-type", "int", "--by", "g:int")
         groups = {"ints": range(10**6)}
         for keys in (groups, {"ints": range(10**6, 2 * 10**6)}):

@@ -196,12 +196,12 @@ def test_producers_are_listed_and_closed(server, create):
     assert server.json(*ingest, stdin="cy\n")[0]["counted"] == 1
 
 
-def test_a_published_int_label_keeps_every_digit(tmp_path):
+def test_a_published_int_label_keeps_every_digit(new_server, tmp_path):
     label = 2**53 + 1
     where = [{"dimension": "g", "labels": [{"number": label}]}]
     query = {"q": {"counters": ["c"], "by": ["g"], "selection": {"where": where}}}
     (tmp_path / "publish.json").write_text(json.dumps(query))
-    with Server(
+    with new_server(
         tmp_path, "--publish", tmp_path / "publish.json", durable=True, metrics=True
     ) as own:
         own.run("create", "c", "--by", "g:int")

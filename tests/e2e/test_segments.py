@@ -182,7 +182,10 @@ def test_a_steady_working_set_is_not_refused(durable):
     for _ in range(40):
         assert stub.IngestBatch(batch).counted == 50_000
         assert describe(durable, "c")["disk_bytes"] < 5 * limit
-    assert durable.metrics()['headcount_disk_written_bytes_total{kind="segments"}'] > 5 * limit
+    written = 'headcount_disk_written_bytes_total{kind="segments"}'
+    if not isinstance(durable, Server):
+        written = 'headcount_storage_bytes_total{direction="written"}'
+    assert durable.metrics()[written] > 5 * limit
     assert tally(durable, "c")[1] == 42 * 50_000
 
 
