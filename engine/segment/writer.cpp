@@ -32,7 +32,8 @@ void SegmentWriter::Add(Fragment fragment) {
     const int64_t window = partition_seconds_ > 0 ? columns.key(cell, columns.key_words - 1) : 0;
     const bool is_later =
         partition_seconds_ > 0 && window >= open_.partition_start + partition_seconds_;
-    if (open_.cells == kBlockCells || open_.bytes >= kBlockBytes || (open_.cells > 0 && is_later)) {
+    if (open_.cells == kBlockCells || open_.bytes >= output_.block_bytes ||
+        (open_.cells > 0 && is_later)) {
       full.push_back(std::exchange(open_, {}));
     }
     if (open_.cells == 0 && partition_seconds_ > 0) {

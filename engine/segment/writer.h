@@ -13,7 +13,8 @@ class SegmentWriter {
     std::function<std::shared_ptr<Segment>()> new_segment;
     // Sees each part of each block as it is written, so as to keep it in memory.
     std::function<void(Segment&, uint32_t slot, const Array<char>& bytes)> written;
-    SegmentSink* sink;  // May be null.
+    SegmentSink* sink;                 // May be null.
+    size_t block_bytes = kBlockBytes;  // A block ends once it has about so much.
   };
 
   // With `partition_seconds` of 0, there is one partition. `windows` are those of the cells, if

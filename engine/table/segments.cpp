@@ -16,6 +16,10 @@ absl::StatusOr<Segments> DeviceTable::WriteSegments(ExtractQuery query,
   const Schema shape = schema().Earlier(query.by.size());
   const size_t fragment_bytes =
       std::clamp<size_t>(resources_.budget.limit() / 128, kBlockBytes, 48 * kBlockBytes);
+  // A merge reads a block of every input for each range of keys, and little memory makes many
+  // ranges.
+  const size_t block_bytes =
+      std::clamp<size_t>(resources_.budget.limit() / 512, kBlockBytes / 16, kBlockBytes);
   return resources_.Run<absl::StatusOr<Segments>>(query, [&](Scratch& scratch) {
     const std::shared_ptr<Device> uploads = resources_.Borrow();
     const auto keep = [&](Segment& segment, uint32_t slot, const Array<char>& bytes) {
@@ -30,7 +34,7 @@ absl::StatusOr<Segments> DeviceTable::WriteSegments(ExtractQuery query,
       return std::make_shared<Segment>(resources_.cache, account_, is_resident);
     };
     SegmentWriter writer(shape, query.windows.get(), options.partition_seconds,
-                         {new_segment, keep, options.sink});
+                         {new_segment, keep, options.sink, block_bytes});
     std::future<void> writing;
     const auto take = [&](Fragment fragment) {
       if (writing.valid()) writing.get();
