@@ -51,12 +51,12 @@ void Journal::Note(absl::Status& problem, const absl::Status& status) {
 
 absl::Status Journal::Refresh() {
   std::unique_lock lock(mutex_);
-  // A read that is under way may be too early to see it all, but its failure will do.
+  // A read that is under way may be too early to see it all. But nobody waits behind one while the
+  // catalog is known to be away, since it can take seconds to fail.
   const uint64_t wanted = reads_started_ + 1;
   const bool was_reading = reads_ended_ < reads_started_;
   const auto is_answered = [&] {
-    return reads_ended_ >= wanted ||
-           (was_reading && reads_ended_ + 1 == wanted && !read_problem_.ok());
+    return reads_ended_ >= wanted || (was_reading && !read_problem_.ok());
   };
   read_ended_.wait(lock, [&] { return is_answered() || reads_ended_ == reads_started_; });
   if (is_answered() || absl::IsFailedPrecondition(read_problem_)) return read_problem_;

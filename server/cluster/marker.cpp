@@ -88,7 +88,8 @@ absl::Status Marker::Check(bool advances) {
 
 void Marker::Tick() {
   const Clock::Duration now = clock_.Monotonic();
-  if (problem().ok() && !journal_.has_lost_commits() && now - checked_.load() < kCheckPause) return;
+  const bool is_in_doubt = files_.TakeFailed() || !problem().ok() || journal_.has_lost_commits();
+  if (!is_in_doubt && now - checked_.load() < kCheckPause) return;
   Check(now - changed_.load() >= kAdvancePause).IgnoreError();
 }
 

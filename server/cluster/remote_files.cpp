@@ -151,7 +151,7 @@ bool RemoteFiles::IsHeld(uint64_t id) const {
 
 absl::Status RemoteFiles::Download(const RemoteFile& file, uint64_t offset, std::span<char> bytes) {
   ++usage_.gets;
-  absl::Status status = store_.Read(file.name(), file.size, offset, bytes);
+  absl::Status status = Noted(store_.Read(file.name(), file.size, offset, bytes));
   if (status.ok()) usage_.bytes_read += bytes.size();
   if (!absl::IsNotFound(status) && !absl::IsDataLoss(status)) return status;
   absl::Status damaged = Damaged(file.name(), status.message());

@@ -98,7 +98,14 @@ class RemoteFiles {
 
   // The file that a read has failed for lack of, if that is why.
   static std::optional<uint64_t> MissingFile(const absl::Status& status);
-  // Those that reads have missed since the last call.
+  // Notes a request's outcome, and gives it back.
+  absl::Status Noted(absl::Status status) {
+    if (absl::IsUnavailable(status)) has_failed_ = true;
+    return status;
+  }
+  // Whether one has failed since the last call.
+  bool TakeFailed() { return has_failed_.exchange(false); }
+  // The files that reads have missed since the last call.
   FileIds TakeMissed();
 
  private:
@@ -112,6 +119,7 @@ class RemoteFiles {
   const Clock& clock_;
   const std::unique_ptr<DiskCache> cache_;
   StorageUsage usage_;
+  std::atomic<bool> has_failed_ = false;
 
   mutable std::mutex mutex_;
   absl::flat_hash_map<uint64_t, std::weak_ptr<RemoteFile>> known_;

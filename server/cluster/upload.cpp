@@ -75,7 +75,7 @@ absl::Status Upload::Finish() {
   }
   shared_ = {};
   AwaitAllBut(0);
-  return problem_;
+  return files_.Noted(problem_);
 }
 
 }  // namespace headcount::server

@@ -9,14 +9,16 @@ using namespace std::chrono_literals;
 
 // One load is encoded while others are uploaded and committed.
 constexpr int kLoadsAtOnce = 3;
-// A small load goes as soon as no more batches are in the pipeline. A larger one needs an upload,
-// and waits a little for more, since large segments take less room and less compaction.
+// A load with few cells goes as soon as no more batches are in the pipeline. One with many needs an
+// upload, and waits a little for more, since large segments take less room and less compaction.
 constexpr uint64_t kBulkBytes = 512 << 10;
 constexpr auto kBulkLinger = 15ms;
-constexpr auto kLongestGathering = 500ms;
+constexpr auto kLongestGathering = 8ms;
+constexpr auto kLongestBulkGathering = 500ms;
 // Of a load's hot tables, and of its messages, which are kept until they are committed.
 constexpr uint64_t kShareOfMemory = 16;
-constexpr uint64_t kMostMessageBytes = uint64_t{256} << 20;
+// A quarter of what a writer with eight connections sends ahead, so that it never stands still.
+constexpr uint64_t kMostMessageBytes = uint64_t{64} << 20;
 // How long encoding waits for queries to give memory back.
 constexpr int kTriesForMemory = 20;
 constexpr auto kPause = 100ms;
@@ -147,10 +149,11 @@ absl::StatusOr<bool> ClusterApplier::MakeRoom(const std::shared_ptr<Counter>& /*
 std::optional<SteadyClock::time_point> ClusterApplier::DueAt() const {
   if (is_encoding_ || (!filling_.since && doubted_.empty())) return std::nullopt;
   if (!filling_.since || filling_.is_full) return SteadyClock::time_point();
-  const SteadyClock::time_point latest = *filling_.since + kLongestGathering;
+  const bool is_bulk = std::min(filling_.message_bytes, filling_.hot_bytes) >= kBulkBytes;
+  const SteadyClock::time_point latest =
+      *filling_.since + (is_bulk ? kLongestBulkGathering : kLongestGathering);
   if (!filling_.idle_since) return latest;
-  return std::min(latest,
-                  *filling_.idle_since + (filling_.message_bytes < kBulkBytes ? 0ms : kBulkLinger));
+  return std::min(latest, *filling_.idle_since + (is_bulk ? kBulkLinger : 0ms));
 }
 
 void ClusterApplier::Run(const std::stop_token& stop) {
