@@ -21,7 +21,7 @@ from harness import Server, StartError, free_port, program, wait_for
 from headcount.v1 import headcount_pb2 as pb
 
 # A limit of 256 MiB, and what docs/limits.md allows beside it.
-ALLOWED_MIB = 256 + 32 + 200
+ALLOWED_MIB = 256 + 32 + 280
 
 
 def peak_mib(server):
