@@ -32,11 +32,11 @@ _OPTIONS = [
 ]
 # Giving up early on the only server gains nothing, and a proxy may not allow frequent pings.
 _PATIENT = [("grpc.keepalive_time_ms", 30_000), ("grpc.keepalive_timeout_ms", 20_000)]
-# A stalled server is left within 3 seconds.
+# A stalled server is left within 3 seconds. gRPC may hold a ping back for a whole second.
 _IMPATIENT = [
     ("grpc.keepalive_time_ms", 500),
-    ("grpc.keepalive_timeout_ms", 2_000),
-    ("grpc.http2.ping_timeout_ms", 2_000),
+    ("grpc.keepalive_timeout_ms", 1_500),
+    ("grpc.http2.ping_timeout_ms", 1_500),
 ]
 _CONNECT_SECONDS = 2
 _POLL_SECONDS = 0.002
