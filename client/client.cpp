@@ -64,7 +64,7 @@ absl::Status Connection::Retrying(absl::FunctionRef<absl::Status(Attempt&)> call
     Prepare(attempt.context);
     absl::Status status = call(attempt);
     if (!IsTransient(status)) return status;
-    servers_->current = place + 1;
+    servers_->Leave(place);
     const auto pause = attempt.has_begun ? std::nullopt : backoff.Next(status);
     if (!pause) return status;
     // Only a thread that waits on the channel moves its reconnecting along.

@@ -27,6 +27,9 @@ class Servers {
   size_t FirstReady(size_t from) const;
   // Where calls go until one fails there, so that they find that server's cache warm.
   std::atomic<size_t> current = 0;
+  void Leave(size_t place) {
+    if (current % addresses() == place % addresses()) current = place + 1;
+  }
 
  private:
   std::vector<std::string> addresses_;

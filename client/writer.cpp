@@ -291,10 +291,13 @@ class StreamWriter : public Writer {
       }
       lock.lock();
     }
+    const bool is_closing = is_ending_;
     lock.unlock();
     stream->WritesDone();  // The server ends the stream once it has answered all.
     reader.join();
-    const absl::Status ending = connection_->StatusOf(stream->Finish(), lane.place++);
+    const absl::Status ending = connection_->StatusOf(stream->Finish(), lane.place);
+    if (!is_closing) connection_->servers()->Leave(lane.place);
+    ++lane.place;
     lock.lock();
     absl::Status status = std::exchange(lane.refusal, {});
     status.Update(ending);

@@ -36,8 +36,9 @@ absl::StatusOr<std::shared_ptr<grpc::Channel>> Dial(const std::string& address, 
   if (is_one_of_several) {
     arguments.SetLoadBalancingPolicyName("round_robin");
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 500);
-    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2000);
-    arguments.SetInt("grpc.http2.ping_timeout_ms", 2000);
+    // gRPC still pings only about once a second.
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 1500);
+    arguments.SetInt("grpc.http2.ping_timeout_ms", 1500);
   }
   arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 1000);
   for (const auto& [name, value] : TransportArguments()) arguments.SetInt(name, value);

@@ -39,7 +39,7 @@ std::vector<std::pair<const char*, int>> ServerArguments(uint64_t memory_limit) 
       {GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, MostConnections()},
       {GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000},
       {GRPC_ARG_MAX_CONNECTION_IDLE_MS, 600'000},
-      // A cluster's clients ping twice a second, to notice a server that has stalled.
+      // A cluster's clients ping up to twice a second, to notice a server that has stalled.
       {GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1},
       {GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 250},
       {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, ahead},
