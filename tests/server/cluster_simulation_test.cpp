@@ -89,6 +89,24 @@ class Simulation {
     EXPECT_LT(services_.catalog.commits.size(), 20);
   }
 
+  // Nothing is deleted while a live file is missing, though other files are due.
+  void CheckMissingFile() {
+    ClusterRig& rig = *servers_[0].rig;
+    for (int round = 0; round < 2; ++round) {
+      rig.Send({TracedBatch("", 0, 1, kToday)});
+      Must(rig.Compact("visits"));
+    }
+    const uint64_t live = std::ranges::min(rig.cluster().replica().SurveyFiles().live);
+    auto lost = services_.objects.extract(rig.cluster().files().PathOf(live));
+    const size_t count = services_.objects.size();
+    for (const auto pause : {61min, 11min, 2min}) {
+      Advance(pause);
+      for (Server& server : servers_) server.rig->Collect();
+    }
+    EXPECT_EQ(services_.objects.size(), count);
+    services_.objects.insert(std::move(lost));
+  }
+
   // No server runs on a catalog that names a deleted file, or on another's store.
   void CheckWrongCatalogs() {
     const FakeCatalog right = services_.catalog;
@@ -309,6 +327,7 @@ TEST(ClusterSimulation, AnswersFitAndNoFileIsLostOrLeft) {
     Simulation simulation(seed);
     simulation.Disturb();
     if (!HasFailure()) simulation.CheckEnding();
+    if (!HasFailure()) simulation.CheckMissingFile();
     if (!HasFailure()) simulation.CheckWrongCatalogs();
     if (HasFailure()) ADD_FAILURE() << "the first to fail";
   }

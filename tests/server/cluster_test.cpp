@@ -122,6 +122,23 @@ TEST_F(ClusterTest, FilesStayWhileASlowBackupNeedsThem) {
   EXPECT_EQ(services_.objects.size(), 2);
 }
 
+TEST_F(ClusterTest, AFileThatIsCommittedAsItIsBeingCollectedStays) {
+  const auto slow = std::make_shared<FakeLink>(services_);
+  const auto uploader = Join(slow);
+  // The first append is the upload's, and the second the batch's.
+  slow->before = [appends = 0](Request request) mutable {
+    return request == Request::kAppend && ++appends == 2 ? Fate::kIsLate : Fate::kWorks;
+  };
+  EXPECT_FALSE(uploader->Send({TracedBatch("", 0, 10, kToday)}).front().has_value());
+  // Here the first is the collector's claim, and the second forgets the file.
+  Before(Request::kAppend, 2, [&, appends = 0] mutable {
+    if (++appends == 2) services_.DeliverLate();
+  });
+  Pass(15min, {&*a_});
+  ASSERT_TRUE(services_.late.empty());
+  EXPECT_EQ(Checked(b_->Count("visits")).size(), kSites);
+}
+
 TEST_F(ClusterTest, NothingIsDeletedWhileAFileIsMissing) {
   for (int number = 0; number < 2; ++number) Send(*a_, number);
   ASSERT_TRUE(a_->Compact("visits").ok());
