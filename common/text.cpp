@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
+#include "common/rounding.h"
 #include "common/status.h"
 #include "simdjson.h"
 
@@ -81,9 +82,7 @@ bool IsWideControl(uint32_t code) {
          (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-}  // namespace
-
-absl::StatusOr<int64_t> ParseDecimal(std::string_view text, int decimals) {
+absl::StatusOr<int64_t> ToUnits(std::string_view text, int decimals, bool rounds) {
   const std::optional<DecimalText> number = SplitDecimal(text);
   if (!number) {
     if (text.find(',') == std::string_view::npos) {
@@ -112,6 +111,8 @@ absl::StatusOr<int64_t> ParseDecimal(std::string_view text, int decimals) {
     for (const char digit : digits) {
       if (places-- > 0) {
         if (!append(digit - '0')) return too_large();
+      } else if (rounds) {
+        if (places == -1 && digit >= '5' && ++units > limit) return too_large();
       } else if (digit != '0') {
         if (decimals == 0) return Invalid("{} is not a whole number", Quoted(text));
         return Invalid("{} has more than {} decimal{}", Quoted(text), decimals,
@@ -123,6 +124,16 @@ absl::StatusOr<int64_t> ParseDecimal(std::string_view text, int decimals) {
     if (!append(0)) return too_large();
   }
   return static_cast<int64_t>(number->negative ? 0 - units : units);
+}
+
+}  // namespace
+
+absl::StatusOr<int64_t> ParseDecimal(std::string_view text, int decimals) {
+  return ToUnits(text, decimals, false);
+}
+
+absl::StatusOr<int64_t> RoundDecimal(std::string_view text, int decimals) {
+  return ToUnits(text, decimals, true);
 }
 
 std::string FormatDecimal(absl::int128 units, int decimals) {

@@ -1,11 +1,14 @@
 #include "input/batch_builder.h"
 
 #include <algorithm>
+#include <charconv>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "common/limits.h"
+#include "common/rounding.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "fmt/ranges.h"
@@ -67,18 +70,28 @@ absl::Status Store(const absl::StatusOr<int64_t>& result, std::string_view advic
   return absl::OkStatus();
 }
 
-}  // namespace
-
-absl::StatusOr<BatchBuilder> BatchBuilder::Create(const Options& options) {
-  if (options.key_columns.size() > 1 && options.key_type != KeyType::kString) {
-    return Invalid("a --key of several columns needs a counter with string keys");
-  }
-  HEADCOUNT_ASSIGN(TimeParser times, TimeParser::Create(options));
-  return BatchBuilder(options, std::move(times));
+// The usual form, which needs no other check.
+bool ParsePlain(std::string_view text, int64_t& number) {
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() &&
+         number != std::numeric_limits<int64_t>::min();
 }
 
-BatchBuilder::BatchBuilder(const Options& options, TimeParser times)
-    : options_(&options), times_(std::move(times)) {
+}  // namespace
+
+absl::StatusOr<BatchBuilder> BatchBuilder::Create(const Options& options, const Mapping& mapping) {
+  HEADCOUNT_ASSIGN(TimeParser times, TimeParser::Create(options));
+  BatchBuilder builder(options, mapping, std::move(times));
+  for (size_t d = 0; d < mapping.labels.size(); ++d) {
+    const absl::Status status =
+        builder.Convert(mapping.labels[d].constant, builder.columns_[1 + d]);
+    if (!status.ok()) return Invalid("--set {}: {}", options.dimensions[d].name, Message(status));
+  }
+  return builder;
+}
+
+BatchBuilder::BatchBuilder(const Options& options, const Mapping& mapping, TimeParser times)
+    : options_(&options), mapping_(&mapping), times_(std::move(times)) {
   using Form = Column::Form;
   if (options.key_type == KeyType::kString) columns_.emplace_back(Kind::kStringKey, Form::kString);
   if (options.key_type == KeyType::kInt) columns_.emplace_back(Kind::kIntKey, Form::kInt64);
@@ -94,22 +107,51 @@ BatchBuilder::BatchBuilder(const Options& options, TimeParser times)
   if (!options.value_column.empty()) columns_.emplace_back(Kind::kValue, Form::kInt64);
 }
 
-std::optional<Fault> BatchBuilder::Add(std::span<const std::string_view> fields,
-                                       std::span<const std::string> names) {
-  const size_t last_key = fields.size() - columns_.size();
-  if (columns_.front().kind == Kind::kStringKey) {
-    for (size_t i = 0; i <= last_key; ++i) {
-      if (IsRoundedId(fields[i])) return Fault{names[i], Message(RoundedId(fields[i]))};
-    }
+Fault BatchBuilder::Blame(std::span<const size_t> fields, const absl::Status& status) const {
+  const auto name = [&](size_t field) { return mapping_->wanted[field]; };
+  return {fmt::to_string(fmt::join(fields | std::views::transform(name), ",")), Message(status)};
+}
+
+std::optional<Fault> BatchBuilder::ConvertKey(std::span<const std::string_view> fields) {
+  Slot& slot = columns_.front();
+  const bool is_text = slot.kind == Kind::kStringKey;
+  const bool takes_other = mapping_->key_else && (is_text ? fields[0] : Trimmed(fields[0])).empty();
+  const size_t first = takes_other ? *mapping_->key_else : 0;
+  const size_t end = first + mapping_->key_fields;
+  for (size_t i = first; is_text && i < end; ++i) {
+    if (IsRoundedId(fields[i])) return Blame({&i, 1}, RoundedId(fields[i]));
   }
-  if (last_key > 0) JoinKey(fields.first(last_key + 1), joined_key_);
-  for (size_t i = 0; i < columns_.size(); ++i) {
-    const std::string_view text = i == 0 && last_key > 0 ? joined_key_ : fields[last_key + i];
-    if (const absl::Status status = Convert(text, columns_[i]); !status.ok()) {
-      const std::string name =
-          i > 0 ? names[last_key + i] : fmt::to_string(fmt::join(names.first(last_key + 1), ","));
-      return Fault{name, Message(status)};
-    }
+  if (end - first > 1) JoinKey(fields.first(end), joined_key_);
+  const absl::Status status = Convert(end - first > 1 ? joined_key_ : fields[first], slot);
+  if (status.ok()) return std::nullopt;
+  return Blame(std::ranges::to<std::vector>(std::views::iota(first, end)), status);
+}
+
+std::string_view BatchBuilder::TimeOf(std::span<const std::string_view> fields) {
+  const std::vector<size_t>& parts = mapping_->time;
+  if (parts.size() == 1) return fields[parts[0]];
+  const std::string_view date = Trimmed(fields[parts[0]]);
+  const std::string_view time = Trimmed(fields[parts[1]]);
+  if (date.empty() || time.empty()) return {};
+  return joined_time_.assign(date).append(" ").append(time);
+}
+
+std::optional<Fault> BatchBuilder::Add(const RowParser& parser) {
+  if (parser.fault()) return parser.fault();
+  const std::span<const std::string_view> fields = parser.fields();
+  if (std::optional<Fault> fault = ConvertKey(fields)) return fault;
+  auto next = columns_.begin() + 1;
+  for (const auto& [field, constant] : mapping_->labels) {
+    const absl::Status status = Convert(field ? fields[*field] : constant, *next++);
+    if (!status.ok()) return Blame({&*field, 1}, status);
+  }
+  if (!mapping_->time.empty()) {
+    const absl::Status status = Convert(TimeOf(fields), *next++);
+    if (!status.ok()) return Blame(mapping_->time, status);
+  }
+  if (const std::optional<size_t>& field = mapping_->value) {
+    const absl::Status status = Convert(fields[*field], *next);
+    if (!status.ok()) return Blame({&*field, 1}, status);
   }
   for (Slot& slot : columns_) {
     if (slot.bytes.empty()) {
@@ -123,19 +165,42 @@ std::optional<Fault> BatchBuilder::Add(std::span<const std::string_view> fields,
   return std::nullopt;
 }
 
+absl::Status BatchBuilder::ConvertValue(std::string_view text, int64_t& units) {
+  const int decimals = options_->value_decimals;
+  const auto with_point = [&]() -> std::string_view {
+    std::ranges::replace(pointed_value_.assign(text), ',', '.');
+    return pointed_value_;
+  };
+  if (options_->decimal_comma && text.contains('.')) {
+    return Invalid("{} has a point, but --decimal-comma is given; write numbers like 1234,5",
+                   Quoted(text));
+  }
+  const std::string_view number = options_->decimal_comma ? with_point() : text;
+  const absl::StatusOr<int64_t> parsed =
+      options_->round ? RoundDecimal(number, decimals) : ParseDecimal(number, decimals);
+  if (parsed.ok()) return Store(parsed, "", units);
+  if (RoundDecimal(number, decimals).ok()) {
+    return Store(parsed, " (values are never rounded unless --round is given)", units);
+  }
+  return Store(parsed,
+               RoundDecimal(with_point(), decimals).ok()
+                   ? ", or give --decimal-comma"
+                   : " (a missing value is empty or named by --null)",
+               units);
+}
+
 absl::Status BatchBuilder::Convert(std::string_view text, Slot& slot) {
   slot.bytes = text;
   if (slot.kind == Kind::kStringKey) return CheckLength("key", text, kMaxKeyBytes);
   if (slot.kind == Kind::kStringLabel) return CheckLength("label", text, kMaxLabelBytes);
 
+  const bool is_int = slot.kind == Kind::kIntKey || slot.kind == Kind::kIntLabel;
+  if (is_int && ParsePlain(text, slot.number)) return absl::OkStatus();
+
   slot.bytes = text = Trimmed(text);
   if (slot.kind == Kind::kTime) return Store(times_.Parse(text), "", slot.number);
   if (text.empty()) return absl::OkStatus();
-  if (slot.kind == Kind::kValue) {
-    return Store(ParseDecimal(text, options_->value_decimals),
-                 " (values are never rounded, and a missing one is empty or named by --null)",
-                 slot.number);
-  }
+  if (slot.kind == Kind::kValue) return ConvertValue(text, slot.number);
   if (slot.kind == Kind::kUuidKey) {
     HEADCOUNT_ASSIGN(uuid_, ParseUuid(text));
     slot.bytes = {uuid_.data(), uuid_.size()};

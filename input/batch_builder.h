@@ -19,12 +19,16 @@ namespace headcount::input {
 
 class BatchBuilder {
  public:
-  // Checks the options about keys and times. `options` must outlive the builder.
-  static absl::StatusOr<BatchBuilder> Create(const Options& options);
+  // Checks the options about times and constants. Both arguments must outlive the builder.
+  static absl::StatusOr<BatchBuilder> Create(const Options& options, const Mapping& mapping);
 
-  // Adds a whole row, or nothing. `fields` and `names` are in the order of Layout::wanted.
-  std::optional<Fault> Add(std::span<const std::string_view> fields,
-                           std::span<const std::string> names);
+  // Whether the mapping's filters leave the parser's row out. It may then be faulty.
+  bool LeavesOut(const RowParser& parser) const {
+    return !mapping_->filters.empty() && (!parser.fault() || parser.fault()->has_other_fields) &&
+           !mapping_->Passes(parser.fields());
+  }
+  // Adds the parser's whole row, or nothing.
+  std::optional<Fault> Add(const RowParser& parser);
 
   size_t rows() const { return columns_.front().builder.rows(); }
   bool full() const;
@@ -53,13 +57,21 @@ class BatchBuilder {
     int64_t number = 0;
   };
 
-  BatchBuilder(const Options& options, TimeParser times);
+  BatchBuilder(const Options& options, const Mapping& mapping, TimeParser times);
+  std::optional<Fault> ConvertKey(std::span<const std::string_view> fields);
+  std::string_view TimeOf(std::span<const std::string_view> fields);
   absl::Status Convert(std::string_view text, Slot& slot);
+  absl::Status ConvertValue(std::string_view text, int64_t& units);
+  // Of these fields together.
+  Fault Blame(std::span<const size_t> fields, const absl::Status& status) const;
 
   const Options* options_;
+  const Mapping* mapping_;
   TimeParser times_;
   std::vector<Slot> columns_;  // The key, the labels, and then the time and the value if any.
   std::string joined_key_;
+  std::string joined_time_;
+  std::string pointed_value_;
   std::array<char, 16> uuid_{};
 };
 

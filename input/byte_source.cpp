@@ -38,8 +38,8 @@ absl::Status Changed(const File& file) {
 
 class StoredSource final : public ByteSource {
  public:
-  StoredSource(const File& file, int descriptor, Heartbeat heartbeat)
-      : file_(file), descriptor_(descriptor), heartbeat_(std::move(heartbeat)) {}
+  StoredSource(const File& file, int descriptor, Heartbeat heartbeat, uint64_t offset)
+      : file_(file), descriptor_(descriptor), heartbeat_(std::move(heartbeat)), position_(offset) {}
   ~StoredSource() override { close(descriptor_); }
 
   absl::StatusOr<size_t> Read(std::span<char> buffer) override {
@@ -72,7 +72,7 @@ class StoredSource final : public ByteSource {
   const File& file_;
   int descriptor_;
   Heartbeat heartbeat_;
-  uint64_t position_ = 0;
+  uint64_t position_;
   uint64_t unreported_ = 0;
 };
 
@@ -103,6 +103,8 @@ class TextSource final : public ByteSource {
     stream_.avail_in -= static_cast<uInt>(bytes);
     return bytes;
   }
+
+  bool is_compressed() const override { return gzipped_; }
 
  private:
   // Adds to the unread input, which must be empty or at the start of `input_`.
@@ -172,14 +174,15 @@ absl::StatusOr<File> FindFile(const std::string& path) {
   return file;
 }
 
-absl::StatusOr<std::unique_ptr<ByteSource>> OpenStored(const File& file, Heartbeat heartbeat) {
+absl::StatusOr<std::unique_ptr<ByteSource>> OpenStored(const File& file, Heartbeat heartbeat,
+                                                       uint64_t offset) {
   // Without O_NONBLOCK, opening a named pipe waits for its writer and misses the heartbeat.
   const int descriptor = file.path == "-"
                              ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
                              : open(file.path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
   if (descriptor < 0) return SystemError(file);
   std::unique_ptr<ByteSource> source =
-      std::make_unique<StoredSource>(file, descriptor, std::move(heartbeat));
+      std::make_unique<StoredSource>(file, descriptor, std::move(heartbeat), offset);
   struct stat info = {};
   if (fstat(descriptor, &info) != 0) return SystemError(file);
   if (file.regular && info.st_ino != file.inode) return Changed(file);

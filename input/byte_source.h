@@ -41,10 +41,12 @@ class ByteSource {
 
   // Waits for at least one byte and returns how many there are, or 0 at the end.
   virtual absl::StatusOr<size_t> Read(std::span<char> buffer) = 0;
+  virtual bool is_compressed() const { return false; }
 };
 
-// `file` must outlive the source.
-absl::StatusOr<std::unique_ptr<ByteSource>> OpenStored(const File& file, Heartbeat heartbeat);
+// `file` must outlive the source. Only a regular one can be read from an offset.
+absl::StatusOr<std::unique_ptr<ByteSource>> OpenStored(const File& file, Heartbeat heartbeat,
+                                                       uint64_t offset = 0);
 // The same, but gunzipped if it starts as gzip does.
 absl::StatusOr<std::unique_ptr<ByteSource>> OpenText(const File& file, const Heartbeat& heartbeat);
 

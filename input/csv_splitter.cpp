@@ -30,7 +30,7 @@ CsvSplitter::Result CsvSplitter::TakeQuoted(LineReader& lines, size_t& at) {
   const size_t copy_start = copies_.size();
   size_t copied_to = start;
   while (true) {
-    const size_t quote = row_.find('"', at);
+    const size_t quote = delimiter_.escapes ? row_.find_first_of("\"\\", at) : row_.find('"', at);
     if (quote == std::string_view::npos) {
       at = row_.size();
       if (!lines.Extend()) return Result::kUnclosedQuote;
@@ -38,6 +38,12 @@ CsvSplitter::Result CsvSplitter::TakeQuoted(LineReader& lines, size_t& at) {
       continue;
     }
     at = quote + 1;
+    if (row_[quote] == '\\') {
+      if (at == row_.size() || (row_[at] != '"' && row_[at] != '\\')) continue;
+      copies_.append(row_.substr(copied_to, quote - copied_to));
+      copied_to = at++;
+      continue;
+    }
     if (at == row_.size() || row_[at] != '"') break;
     copies_.append(row_.substr(copied_to, at - copied_to));
     copied_to = ++at;

@@ -14,8 +14,9 @@ namespace headcount::input {
 
 struct Delimiter {
   char byte = ',';
-  bool padded = false;  // Spaces around a field belong to the delimiter.
-  bool quotes = true;   // A field can be quoted. Otherwise every delimiter and line end counts.
+  bool padded = false;   // Spaces around a field belong to the delimiter.
+  bool quotes = true;    // A field can be quoted. Otherwise every delimiter and line end counts.
+  bool escapes = false;  // Within quotes, \" is a quote and \\ a backslash.
 };
 
 class CsvSplitter {
@@ -42,7 +43,7 @@ class CsvSplitter {
   bool is_quoted(size_t column) const { return fields_[column].form != Form::kPlain; }
 
  private:
-  // A field is in the row, or copied to `copies_` if doubled quotes had to be undone.
+  // A field is in the row, or copied to `copies_` if doubled quotes or escapes had to be undone.
   enum class Form : uint8_t { kPlain, kQuoted, kCopied };
   struct Field {
     uint32_t start = 0;

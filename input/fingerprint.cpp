@@ -34,7 +34,20 @@ Fingerprint::Fingerprint(const Options& options) {
   }
   // These enter only when they can change the rows. A double quote gives those of the default.
   if (options.quote == "none") Add("--quote none");
-  for (const std::string& marker : options.nulls) Add("--null " + marker);
+  for (const auto& [flag, texts] : {std::pair("--null ", options.nulls),
+                                    {"--columns ", options.columns},
+                                    {"--label ", options.labels},
+                                    {"--set ", options.constants},
+                                    {"--only ", options.only}}) {
+    for (const std::string& text : texts) Add(flag + text);
+  }
+  for (const auto& [flag, text] : {std::pair("--key-else ", options.key_else),
+                                   {"--comment ", options.comment},
+                                   {"--escape ", options.escape}}) {
+    if (!text.empty()) Add(flag + text);
+  }
+  if (options.round) Add("--round");
+  if (options.decimal_comma) Add("--decimal-comma");
 }
 
 absl::Status Fingerprint::AddFile(const File& file, Format format, const Heartbeat& heartbeat) {

@@ -6,6 +6,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -85,37 +87,123 @@ absl::Status NoHeader(const std::string& file, const Candidate& best, std::strin
   } else if (best.header.columns.empty() && best.header.names.size() == 1) {
     advice = ". Give --delimiter if that is several columns, or --format lines if it is a key";
   } else if (best.header.columns.empty()) {
-    advice = ". If those are data, add a first line that names the columns";
+    advice = ". If those are data, name the columns with --columns";
   }
   return Invalid("{} has no column {}; it has {}{}", file, ListNames(best.missing),
                  ListNames(best.header.names), advice);
 }
 
+// Moves to the next line that is neither blank nor a comment, and takes any names from those.
+bool NextData(LineReader& lines, const Layout& layout, std::vector<std::string>& names,
+              bool& has_passed_blank) {
+  while (lines.NextRow()) {
+    if (lines.too_long()) return true;
+    if (IsBlank(lines.line())) {
+      has_passed_blank = true;
+    } else if (!layout.IsComment(lines.line())) {
+      return true;
+    } else if (auto found = NamesInComment(lines.line(), layout.comment); !found.empty()) {
+      names = std::move(found);
+    }
+  }
+  return false;
+}
+
+// For a table whose names are known, with `lines` at its first row.
+absl::StatusOr<Header> FitNames(LineReader& lines, const Layout& layout,
+                                std::vector<std::string> names) {
+  Header header{.is_of_log = layout.columns.empty()};
+  std::vector<Delimiter> delimiters = layout.delimiters;
+  if (delimiters.size() > 1) delimiters.emplace_back(delimiters.front()).byte = ' ';
+  for (Delimiter& delimiter : delimiters) {
+    // Zeek never quotes.
+    delimiter.quotes &= !header.is_of_log || delimiter.byte != '\t' || layout.quote_given;
+  }
+  const auto fields = [&](Delimiter delimiter) {
+    const size_t count = Examine(lines, delimiter, {}).header.names.size();
+    lines.Unwind();
+    return count;
+  };
+  // If none fits, the first row is a bad one, and the one that splits it most is the likeliest.
+  const auto fit = std::ranges::find(delimiters, names.size(), fields);
+  header.delimiter =
+      fit != delimiters.end() ? *fit : std::ranges::max(layout.delimiters, {}, fields);
+  HEADCOUNT_TRY(lines.status());
+  HEADCOUNT_TRY(Rename(header, std::move(names), lines, layout));
+  lines.Repeat();
+  return header;
+}
+
 }  // namespace
 
-absl::StatusOr<Header> FindHeader(LineReader& lines, std::span<const Delimiter> delimiters,
-                                  std::span<const std::string> wanted) {
+std::vector<std::string> NamesInComment(std::string_view line, std::string_view comment) {
+  constexpr std::string_view kWord = "fields";
+  line = WithoutLineEnd(line);
+  if (!line.starts_with(comment)) return {};
+  line.remove_prefix(comment.size());
+  if (!absl::StartsWithIgnoreCase(line, kWord)) return {};
+  line.remove_prefix(kWord.size());
+  if (line.starts_with('\t')) return absl::StrSplit(line.substr(1), '\t');
+  if (!line.starts_with(':') && !line.starts_with(' ')) return {};
+  return absl::StrSplit(line.substr(1), absl::ByAnyChar(" \t"), absl::SkipEmpty());
+}
+
+absl::Status Rename(Header& header, std::vector<std::string> names, const LineReader& lines,
+                    const Layout& layout) {
+  header.names = std::move(names);
+  header.columns.clear();
+  for (size_t field = 0; field < layout.wanted.size(); ++field) {
+    Candidate candidate{{.names = header.names}};
+    Locate(layout.wanted[field], lines, candidate);
+    HEADCOUNT_TRY(candidate.ambiguity);
+    if (!candidate.missing.empty() && !layout.IsOptional(field)) {
+      return Error(absl::StatusCode::kFailedPrecondition,
+                   "{} has no column {} at line {}; it has {}", lines.name(),
+                   ListNames(candidate.missing), lines.first_line(), ListNames(header.names));
+    }
+    header.columns.push_back(candidate.missing.empty() ? candidate.header.columns[0] : kNoColumn);
+  }
+  // A file that has a header after all repeats this.
+  if (header.text.empty()) {
+    header.text = absl::StrJoin(header.names, std::string(1, header.delimiter.byte));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Header> FindHeader(LineReader& lines, const Layout& layout) {
+  const std::vector<Delimiter>& delimiters = layout.delimiters;
+  const std::vector<std::string> wanted = layout.Required();
+  std::vector<std::string> names;
   Candidate best;
   best.missing.assign(wanted.begin(), wanted.end());
   std::string first_line;
   // For each delimiter, the most fields in a row since the last blank line.
   std::vector<size_t> widest(delimiters.size());
-  for (uint64_t titles = 0; titles <= kMaxTitleLines && lines.NextRow();) {
+  bool has_passed_blank = false;
+  for (uint64_t titles = 0;
+       titles <= kMaxTitleLines && NextData(lines, layout, names, has_passed_blank);) {
     if (lines.too_long()) {
       return Invalid("{}, line {}: the line is longer than {}", lines.name(), lines.first_line(),
                      FormatBytes(kMaxRowBytes));
     }
-    if (IsBlank(lines.line())) {
-      std::ranges::fill(widest, 0);
-      continue;
+    if (!layout.columns.empty()) return FitNames(lines, layout, layout.columns);
+    if (!names.empty()) return FitNames(lines, layout, std::move(names));
+    if (!NamesInComment(lines.line(), "#").empty()) {
+      return Invalid("{}, line {}: a comment names the columns; give --comment '#'", lines.name(),
+                     lines.first_line());
     }
+    if (std::exchange(has_passed_blank, false)) std::ranges::fill(widest, 0);
     if (titles++ == 0) first_line = WithoutLineEnd(lines.line());
     for (size_t i = 0; i < delimiters.size(); ++i) {
       Candidate candidate = Examine(lines, delimiters[i], wanted);
       HEADCOUNT_TRY(lines.status());
       if (candidate.missing.empty()) {
         HEADCOUNT_TRY(candidate.ambiguity);
-        if (widest[i] < candidate.filled) return std::move(candidate.header);
+        if (widest[i] < candidate.filled) {
+          Header& header = candidate.header;
+          HEADCOUNT_TRY(Rename(header, header.names, lines, layout));
+          return std::move(header);
+        }
         // Under rows as wide as itself, it may be data that happens to hold the names.
         return Invalid(
             "{}. Line {} has that name, but the lines above it look like rows; if they are a "
@@ -132,16 +220,13 @@ absl::StatusOr<Header> FindHeader(LineReader& lines, std::span<const Delimiter> 
   return NoHeader(lines.name(), best, first_line);
 }
 
-absl::StatusOr<size_t> FindColumn(const Header& header, const std::string& wanted,
-                                  const LineReader& lines) {
-  Candidate candidate{{.names = header.names}};
-  Locate(wanted, lines, candidate);
-  HEADCOUNT_TRY(candidate.ambiguity);
-  return candidate.missing.empty() ? candidate.header.columns.front() : kNoColumn;
-}
-
 Match MatchName(std::string_view name, std::string_view wanted) {
   if (name == wanted) return Match::kExact;
+  // Every field of every JSON row comes here, and most differ in their first letter.
+  if (!name.empty() && !wanted.empty() && name[0] > ' ' && wanted[0] > ' ' &&
+      (name[0] | ' ') != (wanted[0] | ' ')) {
+    return Match::kNone;
+  }
   return absl::EqualsIgnoreCase(Trimmed(name), Trimmed(wanted)) ? Match::kLoose : Match::kNone;
 }
 

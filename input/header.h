@@ -1,7 +1,8 @@
 // Finds the header of a table, and with it the delimiter.
 //
 // Nothing is guessed from how the text looks: the header is the first row that, split at one of the
-// possible delimiters, has every column that the user asked for.
+// possible delimiters, has every column that the user asked for. If the user or a comment gives
+// the names instead, the delimiter is the first that splits the first row into as many fields.
 #pragma once
 
 #include <cstdint>
@@ -11,8 +12,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "input/csv_splitter.h"
-#include "input/line_reader.h"
+#include "input/row_parser.h"
 
 namespace headcount::input {
 
@@ -20,17 +20,20 @@ struct Header {
   Delimiter delimiter;
   std::string text;                // The whole row, without its line end.
   std::vector<std::string> names;  // As written. None if the file is blank.
-  std::vector<size_t> columns;     // Where each wanted name is.
+  std::vector<size_t> columns;     // Where each wanted name is, or kNoColumn.
+  bool is_of_log = false;          // It came from a comment. "-" and "(empty)" then mean missing.
 };
 
-// Leaves `lines` at the header. Earlier delimiters are preferred.
-absl::StatusOr<Header> FindHeader(LineReader& lines, std::span<const Delimiter> delimiters,
-                                  std::span<const std::string> wanted);
-
-// Where one more name is, or kNoColumn.
 inline constexpr size_t kNoColumn = SIZE_MAX;
-absl::StatusOr<size_t> FindColumn(const Header& header, const std::string& wanted,
-                                  const LineReader& lines);
+
+// Leaves `lines` before the first row. Earlier delimiters are preferred.
+absl::StatusOr<Header> FindHeader(LineReader& lines, const Layout& layout);
+
+// The names in a comment such as "#fields ts uid", as Zeek and W3C logs have. None in any other.
+std::vector<std::string> NamesInComment(std::string_view line, std::string_view comment);
+// Gives the header these names, which must have all that are required.
+absl::Status Rename(Header& header, std::vector<std::string> names, const LineReader& lines,
+                    const Layout& layout);
 
 // From worst to best. A loose match differs in ASCII letter case or in surrounding spaces.
 enum class Match : uint8_t { kNone, kLoose, kExact };

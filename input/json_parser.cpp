@@ -29,6 +29,15 @@ class JsonParser final : public RowParser {
         is_seen_(wanted_.size()),
         matches_(wanted_.size()) {}
 
+  std::unique_ptr<RowParser> Fork(LineReader lines) const override {
+    auto fork = std::make_unique<JsonParser>(std::move(lines), layout_);
+    fork->unseen_.clear();
+    fork->any_object_ = any_object_;
+    return fork;
+  }
+  // Before the first object, an array is an error and not just a bad row.
+  int revision() const override { return any_object_ ? 1 : 0; }
+
   bool HasAllColumns() const override { return unseen_.empty(); }
   bool Has(size_t field) const override { return is_seen_[field] != 0; }
 
@@ -48,6 +57,7 @@ class JsonParser final : public RowParser {
  private:
   absl::StatusOr<bool> Parse() override {
     const std::string_view line = text();
+    if (layout_.IsComment(line)) return false;
     if (line[line.find_first_not_of(" \t")] == '[' && !any_object_) {
       return Describe({"",
                        "this is a JSON array, and JSON Lines has one object on each line; "
@@ -58,6 +68,7 @@ class JsonParser final : public RowParser {
     const simdjson::error_code error = ReadRow(line);
     if (error == simdjson::SUCCESS) {
       any_object_ = true;
+      if (fault_) fault_->has_other_fields = true;
     } else if (error == simdjson::UTF8_ERROR) {
       fault_ = {"", "the line is not UTF-8, as JSON must be; save the file as UTF-8"};
     } else if (!fault_) {
@@ -96,6 +107,17 @@ class JsonParser final : public RowParser {
     return simdjson::SUCCESS;
   }
 
+  // Its items are named as in "items[0]".
+  simdjson::error_code ReadArray(json::array& array, std::string_view name) {
+    size_t index = 0;
+    for (auto item : array) {
+      json::value value;
+      SIMDJSON_TRY(item.get(value));
+      SIMDJSON_TRY(ReadMember(fmt::format("{}[{}]", name, index++), value));
+    }
+    return simdjson::SUCCESS;
+  }
+
   simdjson::error_code ReadMember(std::string_view name, json::value& value) {
     if (!unseen_.empty()) Remember(name);
     // NaN and Infinity have no type, which matters only in a field that is read.
@@ -112,7 +134,11 @@ class JsonParser final : public RowParser {
         fault_ = {wanted_[i], fmt::format("this is an object; name a field within it, as in {}",
                                           Quoted(wanted_[i] + ".id"))};
       } else if (type == json::json_type::array) {
-        fault_ = {wanted_[i], "this is an array; write a row for each of its elements"};
+        fault_ = {
+            wanted_[i],
+            fmt::format(
+                "this is an array; write a row for each of its elements, or name one, as in {}",
+                Quoted(wanted_[i] + "[0]"))};
       } else {
         if (!text && ReadScalar(value, type, text.emplace()) != simdjson::SUCCESS) {
           return simdjson::TAPE_ERROR;
@@ -120,7 +146,12 @@ class JsonParser final : public RowParser {
         fields_[i] = *text;
       }
     }
-    if (type != json::json_type::object || !LeadsToWanted(name)) return simdjson::SUCCESS;
+    if (type == json::json_type::array && LeadsToWanted(name, '[')) {
+      json::array items;
+      SIMDJSON_TRY(value.get_array().get(items));
+      return ReadArray(items, name);
+    }
+    if (type != json::json_type::object || !LeadsToWanted(name, '.')) return simdjson::SUCCESS;
     json::object inner;
     SIMDJSON_TRY(value.get_object().get(inner));
     return ReadObject(inner, std::string(name) + '.');
@@ -144,9 +175,9 @@ class JsonParser final : public RowParser {
     return std::exchange(text, {}) == "null" ? simdjson::SUCCESS : simdjson::N_ATOM_ERROR;
   }
 
-  bool LeadsToWanted(std::string_view name) const {
-    return std::ranges::any_of(wanted_, [name](std::string_view wanted) {
-      return wanted.size() > name.size() && wanted[name.size()] == '.' &&
+  bool LeadsToWanted(std::string_view name, char next) const {
+    return std::ranges::any_of(wanted_, [=](std::string_view wanted) {
+      return wanted.size() > name.size() && wanted[name.size()] == next &&
              MatchName(name, wanted.substr(0, name.size())) != Match::kNone;
     });
   }

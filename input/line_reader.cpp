@@ -65,6 +65,11 @@ void LineReader::Unwind() {
   last_line_ = first_line_;
 }
 
+void LineReader::Repeat() {
+  next_lf_ = next_cr_ = next_ = line_ = row_;
+  last_line_ = first_line_ - 1;
+}
+
 // Finds where the line that starts at `next_` ends.
 LineReader::Found LineReader::FindLine(size_t& end) {
   while (status_.ok()) {
@@ -93,6 +98,7 @@ size_t LineReader::Find(char byte, size_t& from) {
 // Drops what lies before the row and reads more.
 void LineReader::Fill() {
   if (const size_t dropped = row_; dropped > 0) {
+    dropped_ += dropped;
     std::memmove(buffer_.data(), buffer_.data() + dropped, filled_ - dropped);
     for (size_t* offset : {&row_, &line_, &next_, &filled_, &next_lf_, &next_cr_}) {
       *offset -= dropped;

@@ -19,11 +19,20 @@ inline constexpr size_t kMaxRowBytes = kMaxMessageBytes;
 // The byte-order mark, which is dropped from the start of the text.
 inline constexpr std::string_view kBom = "\xef\xbb\xbf";
 
+// Where a line starts in a text.
+struct Place {
+  uint64_t offset = 0;
+  uint64_t line = 1;
+};
+
 class LineReader {
  public:
-  // `name` is the file's, for messages.
-  LineReader(std::string name, std::unique_ptr<ByteSource> source)
-      : name_(std::move(name)), source_(std::move(source)) {}
+  // `name` is the file's, for messages. The source is at `start`.
+  LineReader(std::string name, std::unique_ptr<ByteSource> source, Place start = {})
+      : name_(std::move(name)),
+        source_(std::move(source)),
+        last_line_(start.line - 1),
+        dropped_(start.offset) {}
 
   // Starts a row with the next line. False at the end of the text, or if status() is an error.
   bool NextRow();
@@ -31,12 +40,16 @@ class LineReader {
   bool Extend();
   // Takes the row back to its first line, so that the others are read again.
   void Unwind();
+  // Makes NextRow start with this row's first line again.
+  void Repeat();
 
   // The row's last line, with its line end. Views last until the next call above.
   std::string_view line() const { return {buffer_.data() + line_, next_ - line_}; }
   std::string_view row() const { return {buffer_.data() + row_, next_ - row_}; }
   // The row's first line passes kMaxRowBytes, and only its start is held.
   bool too_long() const { return too_long_; }
+  Place place() const { return {dropped_ + row_, first_line_}; }  // Of the row.
+  bool is_compressed() const { return source_->is_compressed(); }
   uint64_t first_line() const { return first_line_; }
   uint64_t last_line() const { return last_line_; }
   const std::string& name() const { return name_; }
@@ -57,8 +70,9 @@ class LineReader {
   bool ended_ = false;
   bool too_long_ = false;
   uint64_t first_line_ = 0;
-  uint64_t last_line_ = 0;
+  uint64_t last_line_;
   size_t first_line_bytes_ = 0;
+  uint64_t dropped_;  // The offset of `buffer_` in the text.
 
   std::vector<char> buffer_;
   // Offsets in `buffer_`, in ascending order.

@@ -2,8 +2,9 @@
 //
 //   ByteSource -> LineReader -> RowParser -> BatchBuilder -> on_rows
 //
-// All of it runs on the caller's thread. A source that is waiting for a pipe calls back here, which
-// is when rows that have waited long enough are delivered and the stop flag is read.
+// Other threads do the same for chunks of a large file, and hand their batches to the caller's. A
+// source that is waiting for a pipe calls back here, which is when rows that have waited long
+// enough are delivered and the stop flag is read.
 #include "input/reader.h"
 
 #include <algorithm>
@@ -15,6 +16,7 @@
 #include "common/status.h"
 #include "input/batch_builder.h"
 #include "input/byte_source.h"
+#include "input/chunks.h"
 #include "input/fingerprint.h"
 #include "input/row_parser.h"
 
@@ -29,6 +31,13 @@ struct Input {
   std::unique_ptr<RowParser> parser;  // While the file is open.
   bool has_row = false;               // The parser is at a row that has not been dealt with.
 
+  std::set<size_t> seen;  // The wanted fields that its chunks have had.
+
+  absl::Status Seek(Place place, const Heartbeat& heartbeat) {
+    HEADCOUNT_ASSIGN(auto source, OpenStored(file, heartbeat, place.offset));
+    parser->Seek({file.name, std::move(source), place});
+    return Advance();
+  }
   absl::Status Open(const Heartbeat& heartbeat) {
     HEADCOUNT_ASSIGN(parser, OpenParser(file, layout, heartbeat));
     return Advance();
@@ -41,13 +50,15 @@ struct Input {
 
 class Reader {
  public:
-  Reader(const Options& options, BatchBuilder batch, const RowsCallback& on_rows,
-         const BadRowCallback& on_bad_row, Progress& progress)
+  Reader(const Options& options, const Mapping& mapping, const BatchBuilder& empty,
+         const RowsCallback& on_rows, const BadRowCallback& on_bad_row, Progress& progress)
       : options_(options),
+        mapping_(mapping),
+        empty_(empty),
         on_rows_(on_rows),
         on_bad_row_(on_bad_row),
         progress_(progress),
-        batch_(std::move(batch)),
+        batch_(empty),
         fingerprint_(options) {}
 
   absl::Status Run() {
@@ -76,7 +87,7 @@ class Reader {
     for (const std::string& path : options_.files) {
       Input& input = inputs_.emplace_back();
       HEADCOUNT_ASSIGN(input.file, FindFile(path));
-      HEADCOUNT_ASSIGN(input.layout, ChooseLayout(options_, input.file));
+      HEADCOUNT_ASSIGN(input.layout, ChooseLayout(options_, mapping_, input.file));
       total += input.file.size;
     }
     if (FirstPipe() == inputs_.end()) progress_.bytes_total = total;
@@ -122,13 +133,14 @@ class Reader {
 
   absl::Status ReadRows(Input& input) {
     if (!input.file.regular) HEADCOUNT_TRY(Deliver());  // CheckPipe may drop the batch.
+    const uint64_t bytes_before = progress_.bytes_read;
     if (!input.parser) HEADCOUNT_TRY(input.Open(while_reading_));
     if (!input.file.regular) pipe_ = input.parser.get();
     const uint64_t first_row = std::max(rows_seen_, options_.skip_rows);
     const bool has_rows = input.has_row;
-    const absl::Status status = TakeRows(input);
+    const absl::Status status = TakeAll(input, bytes_before);
     for (size_t field = input.layout.first_optional; input.layout.IsOptional(field); ++field) {
-      if (has_rows && !input.parser->Has(field))
+      if (has_rows && !input.parser->Has(field) && !input.seen.contains(field))
         progress_.absent.insert(input.layout.wanted[field]);
     }
     if (pipe_ != nullptr && (status.ok() || absl::IsCancelled(status))) {
@@ -140,8 +152,60 @@ class Reader {
     return absl::OkStatus();
   }
 
-  absl::Status TakeRows(Input& input) {
-    while (input.has_row) {
+  absl::Status TakeAll(Input& input, uint64_t bytes_before) {
+    // The rows that are passed over come first, and one more, which settles how to read the others.
+    const uint64_t first = std::max(rows_seen_, options_.skip_rows);
+    HEADCOUNT_TRY(TakeRows(input, [&] { return rows_seen_ <= first; }));
+    if (!input.has_row || !Chunks::Suit(input.file, *input.parser, options_)) {
+      return TakeRows(input, [] { return true; });
+    }
+    Place next = input.parser->lines().place();
+    Chunks chunks(input.file, *input.parser, empty_, options_);
+    while (std::optional<Chunk> chunk = chunks.Next()) {
+      progress_.bytes_read = bytes_before + next.offset;
+      HEADCOUNT_TRY(CheckStop());
+      if (next.offset >= chunk->limit) continue;
+      if (chunk->Continues(*input.parser, next.offset)) {
+        HEADCOUNT_TRY(TakeChunk(input, *chunk, next));
+        continue;
+      }
+      HEADCOUNT_TRY(input.Seek(next, while_reading_));
+      const auto place = [&] { return input.parser->lines().place(); };
+      HEADCOUNT_TRY(TakeRows(input, [&] { return place().offset < chunk->limit; }));
+      next = input.has_row ? place() : Place{input.file.size};
+    }
+    progress_.bytes_read = bytes_before + input.file.size;
+    return absl::OkStatus();
+  }
+
+  // Moves `next` from its first row to the one after its last.
+  absl::Status TakeChunk(Input& input, Chunk& chunk, Place& next) {
+    HEADCOUNT_TRY(Deliver());
+    const uint64_t shift = next.line - chunk.first.line;
+    for (Chunk::Piece& piece : chunk.pieces) {
+      for (const auto& [fault, first, last] : piece.bad_rows) {
+        Skip(Describe(fault, input.file.name, first + shift, last + shift));
+      }
+      progress_.rows_filtered += piece.filtered;
+      rows_seen_ += piece.rows;
+      batch_ = std::move(piece.batch);
+      HEADCOUNT_TRY(Deliver());
+    }
+    for (size_t field = 0; field < chunk.has.size(); ++field) {
+      if (chunk.has[field]) input.seen.insert(field);
+    }
+    next = {chunk.next.offset, chunk.next.line + shift};
+    return absl::OkStatus();
+  }
+
+  void Skip(const absl::Status& bad_row) {
+    ++progress_.rows_skipped;
+    if (on_bad_row_) on_bad_row_(bad_row);
+  }
+
+  template <typename Condition>
+  absl::Status TakeRows(Input& input, Condition goes_on) {
+    while (input.has_row && goes_on()) {
       HEADCOUNT_TRY(TakeRow(input));
       if (batch_.full()) HEADCOUNT_TRY(Deliver());
       HEADCOUNT_TRY(input.Advance());
@@ -152,13 +216,12 @@ class Reader {
   absl::Status TakeRow(const Input& input) {
     const RowParser& parser = *input.parser;
     if (rows_seen_ >= options_.skip_rows) {
-      const std::optional<Fault> fault =
-          parser.fault() ? parser.fault() : batch_.Add(parser.fields(), input.layout.wanted);
-      if (fault) {
+      if (batch_.LeavesOut(parser)) {
+        ++progress_.rows_filtered;
+      } else if (const std::optional<Fault> fault = batch_.Add(parser)) {
         if (!options_.skip_bad_rows) return parser.Describe(*fault);
         HEADCOUNT_TRY(CheckStop());
-        ++progress_.rows_skipped;
-        if (on_bad_row_) on_bad_row_(parser.Describe(*fault));
+        Skip(parser.Describe(*fault));
       } else if (batch_.rows() == 1) {
         deliver_by_ = SteadyClock::now() + kLongestWait;
       }
@@ -187,7 +250,8 @@ class Reader {
 
   absl::Status Deliver() {
     if (batch_.rows() > 0) {
-      HEADCOUNT_TRY(CheckPipe(options_.key_columns));
+      // The first rows may all have only the other key.
+      if (!mapping_.key_else) HEADCOUNT_TRY(CheckPipe(options_.key_columns));
       Rows rows = batch_.View();
       rows.fingerprint = fingerprint_.text();
       if (absl::Status status = on_rows_(rows); !status.ok()) {
@@ -211,6 +275,8 @@ class Reader {
   }
 
   const Options& options_;
+  const Mapping& mapping_;
+  const BatchBuilder& empty_;
   const RowsCallback& on_rows_;
   const BadRowCallback& on_bad_row_;
   Progress& progress_;
@@ -234,8 +300,9 @@ class Reader {
 absl::Status Read(const Options& options, const RowsCallback& on_rows,
                   const BadRowCallback& on_bad_row, Progress& progress) {
   progress = {};
-  HEADCOUNT_ASSIGN(BatchBuilder batch, BatchBuilder::Create(options));
-  return Reader(options, std::move(batch), on_rows, on_bad_row, progress).Run();
+  HEADCOUNT_ASSIGN(const Mapping mapping, Mapping::Of(options));
+  HEADCOUNT_ASSIGN(const BatchBuilder empty, BatchBuilder::Create(options, mapping));
+  return Reader(options, mapping, empty, on_rows, on_bad_row, progress).Run();
 }
 
 }  // namespace headcount::input

@@ -18,17 +18,26 @@ namespace headcount::input {
 
 // The text options are the command's flags as typed; Read checks them. Empty means not given.
 struct Options {
-  std::vector<std::string> files;  // "-" is standard input.
-  std::string format;              // auto, csv, tsv, jsonl or lines.
-  std::string delimiter;           // One character, or "tab".
-  std::string quote;               // A double quote, or "none".
-  std::vector<std::string> nulls;  // Texts that mean missing, besides \N.
+  std::vector<std::string> files;    // "-" is standard input.
+  std::string format;                // auto, csv, tsv, jsonl or lines.
+  std::string delimiter;             // One character, or "tab".
+  std::string quote;                 // A double quote, or "none".
+  std::vector<std::string> nulls;    // Texts that mean missing, besides \N.
+  std::string escape;                // A backslash, if that escapes quotes.
+  std::string comment;               // What comment lines start with.
+  std::vector<std::string> columns;  // The names of the columns of a table with no header.
   std::vector<std::string> key_columns;
-  std::string time_column;
+  std::string key_else;                // For rows with no key.
+  std::vector<std::string> labels;     // DIM=FIELD.
+  std::vector<std::string> constants;  // DIM=TEXT.
+  std::vector<std::string> only;       // FIELD=TEXT.
+  std::string time_column;             // Or a date's and a time's, with a comma between them.
   std::string value_column;
   std::string time_zone;    // An IANA name, for times that carry no offset.
   std::string time_unit;    // s, ms, us or ns.
   std::string time_format;  // As for strptime.
+  bool round = false;
+  bool decimal_comma = false;
   bool skip_bad_rows = false;
   uint64_t skip_rows = 0;  // Data rows to pass over, counted through all the files.
 
@@ -37,6 +46,10 @@ struct Options {
   std::vector<Dimension> dimensions;
   size_t added_dimensions = 0;  // So many of the last may be absent, and then are missing.
   int value_decimals = 0;
+
+  // A large file that is not compressed is read in chunks, so many at once. 0: one for each core.
+  size_t threads = 0;
+  size_t chunk_bytes = size_t{4} << 20;
 
   // Once true, Read delivers the whole rows it holds and returns CANCELLED.
   const std::atomic<bool>* stop = nullptr;
@@ -56,10 +69,12 @@ struct Rows {
 };
 
 struct Progress {
-  // Data rows that are dealt with: passed over by skip_rows, skipped as bad, or in a batch that
-  // on_rows accepted. After a bad row, this is the skip_rows that starts again at that row.
+  // Data rows that are dealt with: passed over by skip_rows, filtered out, skipped as bad, or in a
+  // batch that on_rows accepted. After a bad row, this is the skip_rows that starts again at that
+  // row.
   uint64_t rows_passed = 0;
   uint64_t rows_skipped = 0;            // Bad rows.
+  uint64_t rows_filtered = 0;           // Left out by `only`.
   uint64_t bytes_read = 0;              // As stored, so before gunzipping.
   std::optional<uint64_t> bytes_total;  // Unknown if any file is a pipe.
   std::set<std::string> absent;         // The added dimensions that some file's rows did not have.

@@ -16,12 +16,15 @@ class KeyLineParser final : public RowParser {
       : RowParser(std::move(lines), layout.wanted.size()), layout_(layout) {}
 
   bool Has(size_t field) const override { return field == 0; }
+  std::unique_ptr<RowParser> Fork(LineReader lines) const override {
+    return std::make_unique<KeyLineParser>(std::move(lines), layout_);
+  }
 
  private:
   absl::StatusOr<bool> Parse() override {
     const std::string_view key = text();
     fields_[0] = layout_.IsNull(key) ? std::string_view() : key;
-    return true;
+    return !layout_.IsComment(key);
   }
 
   const Layout& layout_;
@@ -62,32 +65,28 @@ absl::StatusOr<std::vector<Delimiter>> ChooseDelimiters(std::string_view given, 
 
 }  // namespace
 
-std::vector<std::string> Layout::Required() const {
-  std::vector<std::string> required;
-  for (size_t field = 0; field < wanted.size(); ++field) {
-    if (!IsOptional(field)) required.push_back(wanted[field]);
-  }
-  return required;
-}
-
-absl::StatusOr<Layout> ChooseLayout(const Options& options, const File& file) {
-  Layout layout;
+absl::StatusOr<Layout> ChooseLayout(const Options& options, const Mapping& mapping,
+                                    const File& file) {
+  Layout layout{mapping};
   HEADCOUNT_ASSIGN(layout.format, ChooseFormat(options.format, file.path));
   HEADCOUNT_ASSIGN(layout.delimiters, ChooseDelimiters(options.delimiter, layout.format));
   layout.quote_given = !options.quote.empty();
   if (layout.quote_given && options.quote != "\"" && options.quote != "none") {
     return Invalid("--quote {} is neither '\"' nor none", Quoted(options.quote));
   }
-  for (Delimiter& delimiter : layout.delimiters) delimiter.quotes = options.quote != "none";
+  if (!options.escape.empty() && options.escape != "\\") {
+    return Invalid("--escape takes only '\\', and not {}", Quoted(options.escape));
+  }
+  for (Delimiter& delimiter : layout.delimiters) {
+    delimiter.quotes = options.quote != "none";
+    delimiter.escapes = !options.escape.empty();
+  }
   layout.nulls = options.nulls;
-  layout.has_time = !options.time_column.empty();
-  layout.wanted = options.key_columns;
-  if (layout.wanted.empty()) layout.wanted.emplace_back();
-  for (const Dimension& dimension : options.dimensions) layout.wanted.push_back(dimension.name);
-  layout.end_optional = layout.wanted.size();
-  layout.first_optional = layout.end_optional - options.added_dimensions;
-  if (!options.time_column.empty()) layout.wanted.push_back(options.time_column);
-  if (!options.value_column.empty()) layout.wanted.push_back(options.value_column);
+  layout.columns = options.columns;
+  layout.comment = options.comment;
+  if (!layout.columns.empty() && layout.format != Format::kCsv && layout.format != Format::kTsv) {
+    return Invalid("--columns is for csv and tsv, and {} is neither", file.name);
+  }
 
   if (layout.format == Format::kLines) {
     if (const std::vector<std::string> required = layout.Required(); required.size() > 1) {
@@ -118,10 +117,10 @@ absl::StatusOr<bool> RowParser::Next() {
   return false;
 }
 
-absl::Status RowParser::Describe(const Fault& fault) const {
-  std::string place = fmt::format("{}, line {}", lines_.name(), lines_.first_line());
-  if (lines_.last_line() > lines_.first_line())
-    place += fmt::format(" to line {}", lines_.last_line());
+absl::Status Describe(const Fault& fault, std::string_view file, uint64_t first_line,
+                      uint64_t last_line) {
+  std::string place = fmt::format("{}, line {}", file, first_line);
+  if (last_line > first_line) place += fmt::format(" to line {}", last_line);
   if (!fault.column.empty()) place += ", column " + Quoted(fault.column);
   return Invalid("{}: {}", place, fault.reason);
 }

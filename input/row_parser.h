@@ -14,28 +14,23 @@
 #include "input/byte_source.h"
 #include "input/csv_splitter.h"
 #include "input/line_reader.h"
-#include "input/reader.h"
+#include "input/mapping.h"
 
 namespace headcount::input {
 
 enum class Format : uint8_t { kCsv, kTsv, kJsonLines, kLines };
 
 // How to read one file.
-struct Layout {
+struct Layout : Mapping {
   Format format = Format::kCsv;
   std::vector<Delimiter> delimiters;  // Those that a table may have.
-  // The key's columns, the dimensions, and then the time and the value if there are any. A file of
-  // lines has one field, whose name is empty.
-  std::vector<std::string> wanted;
-  // The places there of those that a file may lack.
-  size_t first_optional = 0;
-  size_t end_optional = 0;
+  std::vector<std::string> columns;   // From --columns.
+  std::string comment;
   std::vector<std::string> nulls;  // From --null.
   bool quote_given = false;
-  bool has_time = false;
-
-  bool IsOptional(size_t field) const { return field >= first_optional && field < end_optional; }
-  std::vector<std::string> Required() const;
+  bool IsComment(std::string_view line) const {
+    return !comment.empty() && line.starts_with(comment);
+  }
   bool IsGivenNull(std::string_view text) const {
     return !nulls.empty() && std::ranges::find(nulls, text) != nulls.end();
   }
@@ -44,13 +39,19 @@ struct Layout {
 };
 
 // Also checks the options that it reads.
-absl::StatusOr<Layout> ChooseLayout(const Options& options, const File& file);
+absl::StatusOr<Layout> ChooseLayout(const Options& options, const Mapping& mapping,
+                                    const File& file);
 
 // What is wrong with a row.
 struct Fault {
   std::string column;  // Empty if no one column is to blame.
   std::string reason;
+  bool has_other_fields = false;  // They were read all the same.
 };
+
+// An error that names the file, the row's lines and the column.
+absl::Status Describe(const Fault& fault, std::string_view file, uint64_t first_line,
+                      uint64_t last_line);
 
 class RowParser {
  public:
@@ -69,8 +70,17 @@ class RowParser {
   const std::optional<Fault>& fault() const { return fault_; }
   // The row as written.
   std::string_view text() const { return WithoutLineEnd(lines_.row()); }
-  // An error that names the file, the row's line and the column.
-  absl::Status Describe(const Fault& fault) const;
+  absl::Status Describe(const Fault& fault) const {
+    return input::Describe(fault, lines_.name(), lines_.first_line(), lines_.last_line());
+  }
+  const LineReader& lines() const { return lines_; }
+
+  // Next then gives the first row of these lines, which are of the same file.
+  void Seek(LineReader lines) { lines_ = std::move(lines); }
+  // One that reads other lines of the file as this one would now.
+  virtual std::unique_ptr<RowParser> Fork(LineReader lines) const = 0;
+  // It rises when the file changes how its later lines are to be read.
+  virtual int revision() const { return 0; }
 
   virtual std::string_view header() const { return {}; }
   // Without a header, only the rows can show that a column exists. False until each required one

@@ -59,7 +59,7 @@ class TableParser final : public RowParser {
         layout_(layout),
         header_(std::move(header)),
         splitter_(header_.delimiter),
-        may_be_padded_(layout.delimiters.size() > 1 &&
+        may_be_padded_(layout.delimiters.size() > 1 && header_.delimiter.byte != ' ' &&
                        HasSpaceAfterEach(header_.text, header_.delimiter.byte)) {}
 
   std::string_view header() const override { return header_.text; }
@@ -67,8 +67,28 @@ class TableParser final : public RowParser {
     return field < header_.columns.size() && header_.columns[field] != kNoColumn;
   }
 
+  std::unique_ptr<RowParser> Fork(LineReader lines) const override {
+    auto fork = std::make_unique<TableParser>(std::move(lines), header_, layout_);
+    fork->may_be_padded_ = may_be_padded_;
+    fork->revision_ = revision_;
+    return fork;
+  }
+  int revision() const override { return revision_; }
+
  private:
+  // A log names its columns again when its writer restarts, and they may have changed.
+  absl::Status ReadComment() {
+    std::vector<std::string> names = NamesInComment(text(), layout_.comment);
+    if (!header_.is_of_log || names.empty() || names == header_.names) return absl::OkStatus();
+    ++revision_;
+    return Rename(header_, std::move(names), lines_, layout_);
+  }
+
   absl::StatusOr<bool> Parse() override {
+    if (layout_.IsComment(lines_.line())) {
+      HEADCOUNT_TRY(ReadComment());
+      return false;
+    }
     const char delimiter = header_.delimiter.byte;
     if (IsBlank(lines_.line(), delimiter) || RepeatsHeader()) return false;
     if (std::exchange(may_be_padded_, false) && HasSpaceAfterEach(text(), delimiter)) {
@@ -85,7 +105,7 @@ class TableParser final : public RowParser {
       fault_ = BadQuotes(result);
     } else if (splitter_.size() != header_.names.size()) {
       fault_ = Ragged();
-    } else if (!layout_.has_time && MaySayTotal(splitter_.field(0)) && LooksLikeTotals() &&
+    } else if (layout_.time.empty() && MaySayTotal(splitter_.field(0)) && LooksLikeTotals() &&
                IsLastRow()) {
       fault_ = {"", fmt::format("{} looks like a row of totals, which is no event; remove it, or "
                                 "move it up if it is one",
@@ -99,7 +119,9 @@ class TableParser final : public RowParser {
   std::string_view Field(size_t column) const {
     if (column == kNoColumn) return {};
     const std::string_view field = splitter_.field(column);
-    return layout_.IsNull(field) && !splitter_.is_quoted(column) ? std::string_view() : field;
+    const bool is_null =
+        layout_.IsNull(field) || (header_.is_of_log && (field == "-" || field == "(empty)"));
+    return is_null && !splitter_.is_quoted(column) ? std::string_view() : field;
   }
 
   // Such as "Total,,1520". Where a time is needed, its lack gives such a row away.
@@ -135,6 +157,9 @@ class TableParser final : public RowParser {
   }
 
   Fault BadQuotes(CsvSplitter::Result result) const {
+    if (!header_.delimiter.escapes && text().contains("\\\"")) {
+      return {NextColumn(), R"(the row has \" within quotes, as Spark writes; give --escape '\')"};
+    }
     return {
         NextColumn(),
         fmt::format("the field opens with a quote, but {}. Put the whole field in quotes and "
@@ -146,6 +171,9 @@ class TableParser final : public RowParser {
 
   Fault Ragged() const {
     const size_t size = splitter_.size();
+    if (text().starts_with('#')) {
+      return {"", fmt::format("{} looks like a comment; give --comment '#'", Quoted(text()))};
+    }
     return {NextColumn(),
             fmt::format("the row has {} field{} and the header has {}: {}. {}", size,
                         size == 1 ? "" : "s", header_.names.size(), Quoted(text()),
@@ -158,17 +186,13 @@ class TableParser final : public RowParser {
   Header header_;
   CsvSplitter splitter_;
   bool may_be_padded_;  // Until the first row settles it.
+  int revision_ = 0;
 };
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<RowParser>> MakeTableParser(LineReader lines, const Layout& layout) {
-  HEADCOUNT_ASSIGN(Header header, FindHeader(lines, layout.delimiters, layout.Required()));
-  for (size_t field = layout.first_optional; !header.names.empty() && layout.IsOptional(field);
-       ++field) {
-    HEADCOUNT_ASSIGN(const size_t column, FindColumn(header, layout.wanted[field], lines));
-    header.columns.insert(header.columns.begin() + static_cast<ptrdiff_t>(field), column);
-  }
+  HEADCOUNT_ASSIGN(Header header, FindHeader(lines, layout));
   if (!header.names.empty() && lines.last_line() > lines.first_line()) {
     HEADCOUNT_TRY(CheckSwallowedRows(lines, header, layout));
   }

@@ -133,12 +133,24 @@ class Commands {
     input::Options& to = to_.input;
     ingest.add_option("FILE", to.files, "Gzipped or not; - is standard input")->required();
     AddList(ingest, "--key", to.key_columns, "The key's column, or several")->delimiter(',');
-    ingest.add_option("--time", to.time_column, "The time's column. Default: the server's time");
+    ingest.add_option("--key-else", to.key_else, "The key's column in rows that lack the first");
+    AddTexts(ingest, "--label", to.labels, "DIM=FIELD, if the column has another name");
+    AddTexts(ingest, "--set", to.constants, "DIM=TEXT, the label of every row");
+    AddTexts(ingest, "--only", to.only,
+             "FIELD=TEXT, which a row must have. One FIELD twice: either");
+    ingest.add_option("--time", to.time_column,
+                      "The time's column, or DATE,TIME. Default: the server's time");
     ingest.add_option("--value", to.value_column, "The value's column");
+    ingest.add_flag("--round", to.round, "Round values to the counter's decimals");
+    ingest.add_flag("--decimal-comma", to.decimal_comma, "Values are written like 1234,5");
     ingest.add_option("--id", to_.id, "Names the run, so that a repeat counts no row twice");
     ingest.add_option("--format", to.format, "csv, tsv, jsonl or lines. Default: from the file");
     ingest.add_option("--delimiter", to.delimiter, "One character, or tab");
     ingest.add_option("--quote", to.quote, "'\"', or none if quotes are ordinary text");
+    ingest.add_option("--escape", to.escape, "'\\', if a quote within quotes is written \\\"");
+    AddList(ingest, "--columns", to.columns, "Their names, if there is no header")->delimiter(',');
+    ingest.add_option("--comment", to.comment,
+                      "What comments start with. #fields names the columns");
     AddTexts(ingest, "--null", to.nulls, "Text that stands for a missing field, as \\N does");
     ingest.add_option("--tz", to.time_zone, "The zone of times with no offset. Default: UTC");
     ingest.add_option("--time-unit", to.time_unit, "For epoch numbers: s, ms, us or ns");

@@ -92,6 +92,8 @@ class Run {
                   Field::Number("skipped_bad", progress_.rows_skipped),
                   Field::Number("skipped_expired", report.skipped_expired),
                   Field::Number("skipped_future", report.skipped_future)};
+    if (!options_.only.empty())
+      record.push_back(Field::Number("filtered", progress_.rows_filtered));
     if (!report.absent_dimensions.empty()) {
       record.push_back(
           Field::Text("absent_dimensions", absl::StrJoin(report.absent_dimensions, ",")));
@@ -103,6 +105,7 @@ class Run {
     if (report.counted + skipped == 0 && report.already_counted > 0) {
       Say("every row had already been counted under this id; nothing has changed");
     }
+    if (writer_ == nullptr && progress_.rows_filtered > 0) Say("no good row passed --only");
     if (skipped == 0) return absl::OkStatus();
     return Error(absl::StatusCode::kOutOfRange,
                  "{} skipped: {} bad, {} older than retention, {} over a day ahead",
