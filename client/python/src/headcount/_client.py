@@ -3,9 +3,11 @@
 import os
 import warnings
 from collections.abc import Mapping
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, Self, Unpack
+from weakref import WeakSet
 
 from google.protobuf.message import Message
 
@@ -55,6 +57,7 @@ class Client(CounterCalls, QueryCalls):
             retry: How many seconds a call keeps trying while no server is available.
             timeout: The deadline in seconds of each attempt at a call, other than ingest.
         """
+        self._producers = WeakSet[Producer]()
         env = os.environ.get
         credentials = tls_credentials(
             tls,
@@ -72,7 +75,11 @@ class Client(CounterCalls, QueryCalls):
         )
 
     def close(self) -> None:
-        self._connection.close()
+        """First sends the events that its producers hold."""
+        with ExitStack() as stack:
+            stack.callback(self._connection.close)
+            for producer in self._producers:
+                stack.callback(producer.flush)
 
     def __enter__(self) -> Self:
         return self
@@ -105,7 +112,9 @@ class Client(CounterCalls, QueryCalls):
 
     def producer(self, counter: Name, id: str, *, fingerprint: bytes = b"") -> Producer:
         """Starts or resumes a named source of rows. The same id needs the same fingerprint."""
-        return self._open(counter, id, fingerprint, temporary=False)
+        producer = self._open(counter, id, fingerprint, temporary=False)
+        self._producers.add(producer)
+        return producer
 
     def producers(self, counter: Name) -> list[ProducerInfo]:
         """Those that the counter remembers, in order of id."""

@@ -1,13 +1,14 @@
 """A named source of rows, each of which counts once however often it is sent."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from typing import Any, Unpack
 
 from headcount import _rows
+from headcount._buffer import Buffer, Event
 from headcount._connection import Connection
-from headcount._errors import Error, FailedPreconditionError, SkippedRowsWarning
+from headcount._errors import DataError, Error, FailedPreconditionError, SkippedRowsWarning
 from headcount._failover import log
 from headcount._ledger import Ledger
 from headcount._model import Counter, IngestReport
@@ -32,6 +33,8 @@ class Producer:
         self.id = request.name
         self.handle = opened.handle
         self.counter = Counter._from_message(opened.counter)
+        self._buffer = Buffer(self._send_events)
+        self._required = self.counter.by.keys() - set(self.counter.added_dimensions)
         self.position = 0
         """Where the next `send` begins. Set it to leave out the start of a source."""
 
@@ -57,12 +60,56 @@ class Producer:
         A dimension that is added while the producer is open is absent from the call that learns of
         it, as its report says, and is read from the next call on.
         """
+        self._buffer.send_now()
         return warn_of_skipped(self._send(data, positions, columns))
+
+    def add(
+        self,
+        key: Any,
+        labels: Mapping[str, Any] | None = None,
+        *,
+        time: Any = None,
+        value: Any = None,
+    ) -> None:
+        """Holds one event, which is sent in the background within about 0.2 seconds.
+
+        `labels` are by dimension, and `time` is a datetime with a zone or RFC 3339 text.
+
+        It waits while 65,536 events are held. If earlier ones could not be sent, it raises that
+        error and does not take this one. They stay held, except for one that has bad data.
+        """
+        own = dict(labels or ())
+        if not self._required <= own.keys() <= self.counter.by.keys():
+            raise DataError(f"labels has {list(own)}, and the counter has {list(self.counter.by)}")
+        if time is not None and not self.counter.window:
+            raise DataError(f"counter {self.counter.name} has no window, so it takes no times")
+        if value is not None and self.counter.value_decimals is None:
+            raise DataError(f"counter {self.counter.name} takes no values")
+        self._buffer.add((key, own, time, value))
+
+    def flush(self) -> IngestReport:
+        """Waits until all added events are acknowledged, and reports those since the last flush."""
+        self._buffer.send_now()
+        return warn_of_skipped(self._buffer.take_report())
 
     def close(self) -> None:
         """Makes the server forget the producer. Only for one that will never send again."""
+        self._buffer.send_now()
         request = pb.CloseProducerRequest(handle=self.handle)
         self._connection.call("CloseProducer", request, pb.CloseProducerResponse)
+
+    def _send_events(self, events: list[Event]) -> IngestReport:
+        keys, labels, times, values = map(list, zip(*events, strict=True))
+        # No dimension's name has an equals sign.
+        data = {"=key": keys, "=time": times, "=value": values}
+        for name in set().union(*labels):
+            data[name] = [each.get(name) for each in labels]
+        columns = Columns(
+            key="=key",
+            time=None if times[0] is None else "=time",
+            value=None if self.counter.value_decimals is None else "=value",
+        )
+        return self._send(data, None, columns)
 
     def _send(
         self, data: Any, positions: Any, columns: Columns, *, is_whole: bool = False

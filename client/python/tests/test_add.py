@@ -1,0 +1,103 @@
+"""`Producer.add`: one event a call, sent in the background."""
+
+import subprocess
+import sys
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pytest
+
+import headcount
+from harness import wait_for
+
+NOON = datetime(2024, 3, 1, 12, tzinfo=UTC)
+
+
+def totals(client, counter, **options):
+    return [(row.distinct, row.events) for row in client.count(counter, **options)]
+
+
+def test_events_arrive_without_a_flush(client, create):
+    counter = create(key_type="int")
+    producer = client.producer(counter, "live")
+    producer.add(1)
+    producer.add(2)
+    wait_for(lambda: totals(client, counter) == [(2, 2)])
+    assert producer.flush().counted == 2
+    assert producer.flush().counted == 0
+
+
+def test_events_have_labels_times_and_values(client, create):
+    counter = create(by=["key"], window="1h", value_decimals=2)
+    producer = client.producer(counter, "live")
+    labels = {"key": "NO"}
+    producer.add("ann", labels, time=NOON, value=Decimal("1.25"))
+    labels["key"] = "SE"
+    producer.add("bo", labels)
+    producer.add(None, labels, time=NOON)
+    assert producer.flush().counted == 3
+    assert totals(client, counter, by="key") == [(1, 1), (1, 2)]
+    [row] = client.count(counter, end="2024-03-02T00:00Z")
+    assert (row.events, row.sum) == (2, Decimal("1.25"))
+
+
+@pytest.mark.parametrize(
+    "event",
+    [{}, {"labels": {"country": "NO", "cuontry": "NO"}}, {"labels": {"country": 1}, "value": 1}],
+)
+def test_an_event_of_the_wrong_shape_is_refused_at_once(client, create, event):
+    producer = client.producer(create(by=["country"]), "live")
+    with pytest.raises(headcount.DataError):
+        producer.add("ann", **event)
+    assert producer.flush().counted == 0
+
+
+def test_a_bad_event_costs_only_itself(client, create):
+    counter = create(key_type="int")
+    producer = client.producer(counter, "live")
+    for key in [*range(50), "fifty"]:
+        producer.add(key)
+    with pytest.raises(headcount.DataError, match="fifty"):
+        producer.flush()
+    assert totals(client, counter) == [(50, 50)]
+
+
+def test_a_rerun_counts_nothing_twice_and_send_keeps_the_order(client, create):
+    counter = create(key_type="int")
+    for counted in 70_000, 0:
+        producer = client.producer(counter, "replayed")
+        for key in range(70_000):
+            producer.add(key % 1000)
+        producer.send([1000])
+        assert (producer.flush().counted, producer.position) == (counted, 70_001)
+    assert totals(client, counter) == [(1001, 70_001)]
+
+
+def test_events_outlast_an_outage(durable_server):
+    with headcount.Client(durable_server.addresses, retry=0) as own:
+        producer = own.producer(own.create("c", key_type="int"), "live")
+        durable_server.kill()
+        producer.add(1)
+        with pytest.raises(headcount.UnavailableError):
+            producer.flush()
+        durable_server.start()
+
+        def flushes():
+            try:
+                return producer.flush()
+            except headcount.UnavailableError:
+                return None
+
+        wait_for(flushes)
+        assert totals(own, "c") == [(1, 1)]
+
+
+@pytest.mark.parametrize("ending", ["", "client.close()"])
+def test_a_program_that_ends_sends_its_events(server, client, create, ending):
+    counter = create(key_type="int")
+    program = f"""import headcount
+client = headcount.Client({server.addresses!r})
+client.producer({counter.name!r}, "last").add(7)
+{ending}"""
+    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+    assert totals(client, counter) == [(1, 1)]
