@@ -42,7 +42,7 @@ size_t ServersBehind(std::string_view address) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<Servers>> Servers::Of(const Options& options) {
-  const auto servers = std::make_shared<Servers>();
+  auto servers = std::make_shared<Servers>();
   for (const std::string_view item : absl::StrSplit(options.address, ',')) {
     const std::string address(absl::StripAsciiWhitespace(item));
     if (address.empty()) {

@@ -53,7 +53,8 @@ class ArrowWriter : public ObjectStore::Writer {
 
   absl::Status Append(std::span<const char> bytes) override {
     HEADCOUNT_TRY(Checked(stream_->Write(bytes.data(), static_cast<int64_t>(bytes.size()))));
-    if ((unsent_ += bytes.size()) < kMostUnsentBytes) return absl::OkStatus();
+    unsent_ += bytes.size();
+    if (unsent_ < kMostUnsentBytes) return absl::OkStatus();
     unsent_ = 0;
     return Checked(stream_->Flush());
   }

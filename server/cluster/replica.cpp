@@ -48,7 +48,8 @@ void Replica::Judge(const internal::Commit& commit) {
   bool may_apply = true;
   do {
     may_apply = may_apply && MayApply(commit.steps(end), catalog_, state_);
-  } while (++end < commit.steps_size() && commit.steps(end).joined());
+    ++end;
+  } while (end < commit.steps_size() && commit.steps(end).joined());
   for (int step = first; !may_apply && step < end; ++step) progress_.refused.push_back(step);
 }
 

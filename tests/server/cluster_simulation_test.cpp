@@ -164,8 +164,9 @@ class Simulation {
   bool Start(Server& server) {
     server.is_dead = false;
     auto joined = ClusterRig::Join(server.link, server.clock, inline_bytes_);
-    if (Worked(joined.status())) server.rig = *std::move(joined);
-    return joined.ok();
+    if (!Worked(joined.status())) return false;
+    server.rig = *std::move(joined);
+    return true;
   }
 
   void Act(Server& server) {

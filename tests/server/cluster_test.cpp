@@ -226,9 +226,9 @@ TEST_F(ClusterTest, ACommitTakesEffectOnceEvenIfItsWriterIsForgotten) {
     }
   };
   // The first append is the upload's, and the second the batch's.
-  link_->before = [&, appends = 0](Request request) mutable {
+  link_->before = [&, appends = 0, is_crowded = false](Request request) mutable {
     appends += request == Request::kAppend ? 1 : 0;
-    if (appends == 2 && request == Request::kRead && ++appends > 0) crowd();
+    if (appends == 2 && request == Request::kRead && !std::exchange(is_crowded, true)) crowd();
     return Fate::kWorks;
   };
   EXPECT_FALSE(a_->Send({TracedBatch("", 0, 10, kToday)}).front().has_value());

@@ -44,7 +44,7 @@ auto FakeLink::Ask(Request request, Look look) -> decltype(look()) {
   return reply;
 }
 
-absl::Status FakeLink::Write(Request request, std::function<void(FakeServices&)> effect) {
+absl::Status FakeLink::Write(Request request, const std::function<void(FakeServices&)>& effect) {
   const Fate fate = before(request);
   if (fate == Fate::kWorks || fate == Fate::kReplyIsLost) effect(services_);
   if (fate == Fate::kIsLate) {

@@ -60,7 +60,7 @@ class FakeLink : public CommitStore, public ObjectStore {
   absl::Status WriteText(const std::string& name, std::string_view text) override;
   absl::StatusOr<std::string> ReadText(const std::string& name) override;
 
-  absl::Status Write(Request request, std::function<void(FakeServices&)> effect);
+  absl::Status Write(Request request, const std::function<void(FakeServices&)>& effect);
 
  private:
   template <typename Look>
