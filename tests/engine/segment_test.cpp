@@ -49,10 +49,11 @@ std::vector<Event> ManyLabels(Random& random, size_t count) {
   return events;
 }
 
-TEST_P(SegmentTest, TheBytesDependOnTheCellsAlone) {
+// Both limits give the least size of block.
+TEST_P(SegmentTest, TheBytesDependOnTheCellsAndTheSizeOfBlocksAlone) {
   Random random(1);
   const std::vector<Event> events = ManyLabels(random, 90'000);
-  const auto reference = Must(Engine::Open({Backend::kCpu, kMemoryLimit}));
+  const auto reference = Must(Engine::Open({Backend::kCpu, 32 * kMiB}));
   const auto whole = Must(reference->NewTable(Visits(8)));
   AddEvents(*whole, events);
   whole->Freeze();
