@@ -284,6 +284,8 @@ class ServerProcess(Commands):
 
     def pause(self) -> None:
         os.kill(self.pid, signal.SIGSTOP)
+        # Its threads run on until one of them has taken the signal.
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def resume(self) -> None:
         os.kill(self.pid, signal.SIGCONT)
