@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -90,6 +92,74 @@ def test_events_outlast_an_outage(durable_server):
 
         wait_for(flushes)
         assert totals(own, "c") == [(1, 1)]
+
+
+def is_sending():
+    return any(thread.name == "headcount-add" for thread in threading.enumerate())
+
+
+def test_a_failure_that_a_resend_has_mended_is_not_raised(durable_server, caplog):
+    with headcount.Client(durable_server.addresses, retry=0) as own:
+        producer = own.producer(own.create("c", key_type="int"), "live")
+        durable_server.kill()
+        producer.add(1)
+        wait_for(lambda: "will be sent again" in caplog.text)
+        durable_server.start()
+        wait_for(lambda: not is_sending())
+        assert totals(own, "c") == [(1, 1)]
+        producer.add(2)
+        assert producer.flush().counted == 2
+
+
+def test_a_lasting_failure_is_raised_and_ends_with_the_client(server, create, caplog):
+    own = headcount.Client(server.addresses)
+    counter = create(key_type="int")
+    producer = own.producer(counter, "live")
+    own.drop(counter)
+    producer.add(1)
+    wait_for(lambda: "will be sent again" in caplog.text)
+    with pytest.raises(headcount.NotFoundError):
+        wait_for(lambda: producer.add(2))
+    with pytest.raises(headcount.NotFoundError):
+        own.close()
+    wait_for(lambda: not is_sending())
+
+
+@contextmanager
+def program_that_failed_to_send(server):
+    """Leaves `server` dead. The program ends when its input does."""
+    program = f"""import sys, headcount
+client = headcount.Client({server.addresses!r}, retry=0)
+producer = client.producer(client.create("c", key_type="int"), "last")
+print(flush=True)
+input()
+producer.add(7)
+sys.stdin.read()"""
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", program], text=True, **pipes) as process:
+        try:
+            process.stdout.readline()
+            server.kill()
+            print(file=process.stdin, flush=True)
+            assert any("will be sent again" in line for line in process.stderr)
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_program_that_ends_sends_the_events_that_had_failed(durable_server):
+    with program_that_failed_to_send(durable_server) as process:
+        durable_server.start()
+        _, errors = process.communicate(timeout=60)
+    assert "not counted" not in errors
+    with headcount.Client(durable_server.addresses) as own:
+        assert totals(own, "c") == [(1, 1)]
+
+
+def test_an_outage_does_not_keep_a_program_from_ending(durable_server):
+    with program_that_failed_to_send(durable_server) as process:
+        _, errors = process.communicate(timeout=60)
+    assert "Added events were not counted" in errors
 
 
 @pytest.mark.parametrize("ending", ["", "client.close()"])

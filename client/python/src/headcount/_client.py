@@ -79,6 +79,7 @@ class Client(CounterCalls, QueryCalls):
         with ExitStack() as stack:
             stack.callback(self._connection.close)
             for producer in self._producers:
+                stack.callback(producer._buffer.stop_retrying)
                 stack.callback(producer.flush)
 
     def __enter__(self) -> Self:

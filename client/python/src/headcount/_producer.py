@@ -76,15 +76,13 @@ class Producer:
         `labels` are by dimension, and `time` is a datetime with a zone or RFC 3339 text.
 
         It waits while 65,536 events are held. If earlier ones could not be sent, it raises that
-        error and does not take this one. They stay held, except for one that has bad data.
+        error and does not take this one. They stay held and are tried again in the background,
+        except for one that has bad data.
         """
         own = dict(labels or ())
         if not self._required <= own.keys() <= self.counter.by.keys():
             raise DataError(f"labels has {list(own)}, and the counter has {list(self.counter.by)}")
-        if time is not None and not self.counter.window:
-            raise DataError(f"counter {self.counter.name} has no window, so it takes no times")
-        if value is not None and self.counter.value_decimals is None:
-            raise DataError(f"counter {self.counter.name} takes no values")
+        _rows.check_takes(self.counter, times=time is not None, values=value is not None)
         self._buffer.add((key, own, time, value))
 
     def flush(self) -> IngestReport:

@@ -62,6 +62,13 @@ def read(data: Any, counter: Counter, columns: Columns) -> Iterator[Rows]:
         first_row += len(table)
 
 
+def check_takes(counter: Counter, *, times: bool, values: bool) -> None:
+    if times and not counter.window:
+        raise DataError(f"counter {counter.name} has no window, so it takes no times")
+    if values and counter.value_decimals is None:
+        raise DataError(f"counter {counter.name} has no value_decimals, so it takes no values")
+
+
 def _needed(counter: Counter, columns: Columns) -> _sources.Wanted | None:
     """Checks the mapping and lists the columns that it reads; None if the data is only keys."""
     if unknown := columns.keys() - Columns.__optional_keys__:
@@ -75,10 +82,7 @@ def _needed(counter: Counter, columns: Columns) -> _sources.Wanted | None:
     )
     if "" in (time, value):
         raise DataError("time and value take a column's name, which cannot be empty")
-    if time and not counter.window:
-        raise DataError(f"counter {counter.name} has no window, so it takes no times")
-    if value and counter.value_decimals is None:
-        raise DataError(f"counter {counter.name} has no value_decimals, so it takes no values")
+    check_takes(counter, times=bool(time), values=bool(value))
     if len(keys) > 1 and counter.key_type != "string":
         raise DataError("a key of several columns needs a counter with string keys")
     required = [name for name in counter.by if name not in counter.added_dimensions]
