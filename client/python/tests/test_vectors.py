@@ -24,16 +24,16 @@ def read(create, kind, setting, field):
     data = {"user": ["u"], "field": [field]}
     if kind in ("time", "epoch"):
         columns = {"key": "user", "time": "field", "tz" if kind == "time" else "time_unit": setting}
-        (rows,) = _rows.read(data, create(window="1h"), columns)
+        [(rows, _)] = _rows.read(data, create(window="1h"), columns)
         return written(rows.times[0].value // PER_SECOND[rows.times.type.unit])
     if kind.endswith("label"):
-        (rows,) = _rows.read(data, create(by={"field": kind.split()[0]}), {"key": "user"})
+        [(rows, _)] = _rows.read(data, create(by={"field": kind.split()[0]}), {"key": "user"})
         value = rows.labels["field"][0].as_py()
     elif kind == "key part":
-        (rows,) = _rows.read(data, create(), {"key": ["user", "field"]})
+        [(rows, _)] = _rows.read(data, create(), {"key": ["user", "field"]})
         value = rows.keys[0].as_py()
     else:
-        (rows,) = _rows.read(data, create(key_type=kind.split()[0]), {"key": "field"})
+        [(rows, _)] = _rows.read(data, create(key_type=kind.split()[0]), {"key": "field"})
         value = rows.keys[0].as_py()
     return value.decode() if isinstance(value, bytes) else str(value)
 

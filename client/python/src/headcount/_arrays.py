@@ -20,10 +20,19 @@ def null_where(condition: pa.Array, array: pa.Array) -> pa.Array:
     return pc.if_else(condition, pa.nulls(len(array), array.type), array)
 
 
+def take(array: pa.Array | pa.ChunkedArray, indices: pa.Array) -> pa.Array | pa.ChunkedArray:
+    """Arrow has no `take` for views."""
+    if array.type == pa.string_view():
+        array = array.cast(pa.large_string())
+    elif array.type == pa.binary_view():
+        array = array.cast(pa.large_binary())
+    return array.take(indices)
+
+
 def plain(array: pa.Array) -> pa.Array:
     """Undoes dictionary encoding, and makes NaN and empty text null."""
     if types.is_dictionary(array.type):
-        return plain(array.dictionary).take(array.indices)
+        return take(plain(array.dictionary), array.indices)
     if types.is_floating(array.type):
         return null_where(pc.is_nan(array), array)
     if is_text(array.type):

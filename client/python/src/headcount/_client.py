@@ -15,13 +15,13 @@ from headcount import _arguments as arguments
 from headcount import _sources
 from headcount._arguments import Label, Name, Names, Time, incarnation_of, name_of, names_of, new_id
 from headcount._backup import write_backup
+from headcount._columns import Columns
 from headcount._connection import Connection, FilePath, tls_credentials
 from headcount._counters import CounterCalls
 from headcount._errors import SkippedRowsWarning
 from headcount._model import Change, IngestReport, ProducerInfo, Status
 from headcount._producer import Producer, send_once, warn_of_skipped
 from headcount._queries import QueryCalls
-from headcount._rows import Columns
 from headcount._selection import Selection, hint_at_where, select
 from headcount.v1 import headcount_pb2 as pb
 
@@ -102,7 +102,10 @@ class Client(CounterCalls, QueryCalls):
                 order sends only what is not yet counted. Other rows under the same id are refused.
             **columns: `key`, `time` and `value` name columns; `time_unit` and `tz` explain times.
                 Dimensions are the columns of their own names; one that was added later may be
-                absent. `raw_bytes` says that values of 16 bytes are no UUIDs.
+                absent. `label_columns` and `constant_labels` give a dimension another column or
+                one label. `key_else` is the column for rows with no key, and `only` filters rows.
+                `round` and `decimal_comma` explain values. `raw_bytes` says that values of 16 bytes
+                are no UUIDs.
         """
         fingerprint = _sources.fingerprint(data)
         if id is None:

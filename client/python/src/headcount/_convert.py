@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyarrow import types
 
 from headcount._arrays import all_missing, cast, is_binary, is_text, null_where, plain, require
@@ -22,10 +23,13 @@ _UUID = pa.binary(16)
 _UUID_DIGITS = r"([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{32})"
 _UUID_TEXT = rf"(?i)^({_UUID_DIGITS}|\{{{_UUID_DIGITS}\}})$"
 _ROUNDED_ID = r"^[0-9]\.[0-9]+E\+[0-9]{2}$"
-_DECIMAL_TEXT = r"^[+-]?([0-9]{1,19}(\.[0-9]{0,19})?|\.[0-9]{1,19})$"
 
 
-def convert(array: pa.Array, converter: Converter, name: str, first_row: int) -> pa.Array:
+def convert(
+    array: pa.Array, converter: Converter, name: str, numbers: range | NDArray[np.intp]
+) -> pa.Array:
+    """`numbers` says where each row is in the data of the call."""
+
     def fails(last: int) -> ValueError | None:
         try:
             converter(array[: last + 1])
@@ -39,10 +43,10 @@ def convert(array: pa.Array, converter: Converter, name: str, first_row: int) ->
         raise DataError(f"column {name!r} has type {array.type}: {error}") from None
     except ValueError:
         row = bisect_left(range(len(array)), True, key=lambda last: fails(last) is not None)
-    raise bad_row(DataError(f"column {name!r} has {array[row]}: {fails(row)}"), first_row + row)
+    raise bad_row(DataError(f"column {name!r} has {array[row]}: {fails(row)}"), int(numbers[row]))
 
 
-def _require_unrounded(floats: pa.Array) -> None:
+def require_unrounded(floats: pa.Array) -> None:
     limit = 2.0 ** (53 if floats.type == pa.float64() else 24)
     require(pc.less(pc.abs(floats), limit), "a float this large has lost its last digits")
 
@@ -57,7 +61,7 @@ def to_ints(array: pa.Array) -> pa.Array:
     if types.is_integer(array.type) and array.type.bit_width < 32:
         return array.cast(pa.int32())
     if types.is_floating(array.type):
-        _require_unrounded(array)
+        require_unrounded(array)
     elif is_text(array.type):
         if not pc.all(pc.match_substring_regex(array, r"^[+-]?[0-9]+$")).as_py():
             array = _integer_text(array)
@@ -74,7 +78,7 @@ def _integer_text(text: pa.Array) -> pa.Array:
     require(pc.invert(has_exponent), "it has an exponent, so it may have lost digits")
     is_whole = pc.match_substring_regex(text, r"^[+-]?[0-9]+(\.0*)?$")
     require(is_whole, "not a whole number in decimal digits")
-    _require_unrounded(text.filter(pc.match_substring(text, ".")).cast(pa.float64()))
+    require_unrounded(text.filter(pc.match_substring(text, ".")).cast(pa.float64()))
     return pc.replace_substring_regex(text, r"\.0*$", "")
 
 
@@ -185,35 +189,3 @@ def join_key(parts: Sequence[pa.Array]) -> pa.Array:
         pieces += [prefixes.cast(_BYTES), part]
     # The null prefix of an empty part makes the whole key null.
     return pc.binary_join_element_wise(*pieces, pa.scalar(b"", _BYTES)).fill_null(b"")
-
-
-def to_values(array: pa.Array, decimals: int) -> pa.Array:
-    """To int64 units of 10^-decimals. A float means the shortest decimal that prints it."""
-    array = plain(array)
-    too_precise = f"more than the counter's {decimals} decimals, or too large"
-    if all_missing(array) or types.is_integer(array.type):
-        try:
-            return pc.multiply_checked(to_ints(array), pa.scalar(10**decimals, pa.int64()))
-        except pa.ArrowInvalid:
-            raise ValueError(f"too large for 64 bits with {decimals} decimals") from None
-    if types.is_floating(array.type):
-        _require_unrounded(array)
-        if array.type == pa.float64() and (units := _float_units(array, decimals)) is not None:
-            return units
-        require(pc.or_(pc.equal(array, 0), pc.greater(pc.abs(array), 1e-19)), too_precise)
-        array = array.cast(pa.string())
-    elif is_text(array.type):
-        require(pc.match_substring_regex(array, _DECIMAL_TEXT), "not a number such as 12.50")
-    elif not types.is_decimal(array.type):
-        raise TypeError("numbers are needed")
-    scaled = cast(array, pa.decimal128(38, decimals), too_precise)
-    return cast(scaled.view(pa.decimal128(38, 0)), pa.int64(), too_precise)
-
-
-def _float_units(array: pa.Array, decimals: int) -> pa.Array | None:
-    """Avoids printing: no two decimals of up to 15 digits are the same double."""
-    floats = array.fill_null(0).to_numpy()
-    units = np.rint(floats * 10.0**decimals)
-    if not (np.all(np.abs(units) < 1e15) and np.array_equal(units / 10.0**decimals, floats)):
-        return None
-    return pa.array(units.astype(np.int64), mask=array.is_null().to_numpy(zero_copy_only=False))

@@ -6,11 +6,11 @@ from typing import Literal, Self
 
 from headcount.v1 import headcount_pb2 as pb
 
-KeyType = Literal["string", "int", "uuid"]
+KeyType = Literal["string", "int", "uuid", "ip"]
 LabelType = Literal["string", "int"]
 
 # In the order of the API's enums.
-KEY_TYPES: tuple[KeyType, ...] = ("string", "int", "uuid")
+KEY_TYPES: tuple[KeyType, ...] = ("string", "int", "uuid", "ip")
 LABEL_TYPES: tuple[LabelType, ...] = ("string", "int")
 
 
@@ -124,6 +124,8 @@ class IngestReport:
     """More than a day ahead of the server's clock."""
     absent_dimensions: tuple[str, ...] = ()
     """The added dimensions that some rows were sent without. Those have the null label in them."""
+    filtered: int = 0
+    """Left out by `only`."""
 
 
 @dataclass(frozen=True)

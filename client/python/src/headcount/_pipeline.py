@@ -48,6 +48,7 @@ class Pipeline:
         self._refusals: dict[int, Error] = {}
 
     def send(self, span: Span) -> None:
+        self.report.filtered += span.filtered
         for first, end, is_applied in self._applied.parts(span.first, span.end):
             if self._has_passed_rows and not is_applied:
                 self.flush()  # No new row goes out until those before it are known to be the same.
@@ -155,5 +156,5 @@ class Pipeline:
         else:
             error = from_status(ack.code, ack.message)
             if ack.HasField("row"):
-                bad_row(error, span.first_row + ack.row)
+                bad_row(error, int(span.rows.numbers[ack.row]))
             self._refusals[span.first] = error

@@ -57,10 +57,10 @@ class Span:
     rows: Rows
     first: int
     end: int
-    first_row: int
-    """Where `rows` begin in the data of the call."""
     positions: NDArray[np.uint64] | None
     """Of each row, if some positions have no row."""
+    filtered: int = 0
+    """How many rows `only` left out in the making of it."""
 
     def position_of(self, row: int) -> int:
         return self.first + row if self.positions is None else int(self.positions[row])
@@ -73,7 +73,7 @@ class Span:
         else:
             rows = slice(*self.positions.searchsorted(np.array([first, end], np.uint64)).tolist())
         positions = None if self.positions is None else self.positions[rows]
-        return Span(self.rows[rows], first, end, self.first_row + rows.start, positions)
+        return Span(self.rows[rows], first, end, positions)
 
     def split(self, rows_each: int) -> Iterator["Span"]:
         first = self.first
@@ -84,23 +84,27 @@ class Span:
         yield self.cut(first, self.end)
 
 
-def number(chunks: Iterable[Rows], first: int, positions: Any) -> Iterator[Span]:
-    """Gives the rows consecutive positions from `first`, or those listed in `positions`."""
+def number(chunks: Iterable[tuple[Rows, range]], first: int, positions: Any) -> Iterator[Span]:
+    """Gives the rows consecutive positions from `first`, or those listed in `positions`.
+
+    Filtered rows take only listed ones, since checksums need a row at each position.
+    """
     if positions is not None:
         positions = _checked(positions)
         # The rows are all read before any is sent, so that a wrong length changes nothing.
         chunks = list(chunks)
-        if (count := sum(map(len, chunks))) != len(positions):
+        if (count := sum(len(stretch) for _, stretch in chunks)) != len(positions):
             raise DataError(f"there are {count} rows and {len(positions)} positions")
-    row = 0
-    for rows in chunks:
+    for rows, stretch in chunks:
+        filtered = len(stretch) - len(rows)
         if positions is None:
-            span = Span(rows, first, first + len(rows), row, None)
+            span = Span(rows, first, first + len(rows), None, filtered)
         else:
-            own = positions[row : row + len(rows)]
-            span = Span(rows, min(first, int(own[0])), int(own[-1]) + 1, row, own)
+            listed = positions[stretch.start : stretch.stop]
+            own = positions[rows.numbers] if filtered else listed
+            span = Span(rows, min(first, int(listed[0])), int(listed[-1]) + 1, own, filtered)
         yield span
-        first, row = span.end, row + len(rows)
+        first = span.end
 
 
 def _checked(positions: Any) -> NDArray[np.uint64]:

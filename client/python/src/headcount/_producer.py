@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from headcount import _rows
 from headcount._buffer import Buffer, Event
+from headcount._columns import Columns, check_takes
 from headcount._connection import Connection
 from headcount._errors import DataError, Error, FailedPreconditionError, SkippedRowsWarning
 from headcount._failover import log
@@ -14,7 +15,6 @@ from headcount._ledger import Ledger
 from headcount._model import Counter, IngestReport
 from headcount._pipeline import Pipeline
 from headcount._positions import RangeSet, Span, number
-from headcount._rows import Columns
 from headcount.v1 import headcount_pb2 as pb
 
 
@@ -55,7 +55,8 @@ class Producer:
         positions are already applied are left out, and refused if they are not the same as before.
 
         A source with numbers of its own, such as Kafka's offsets, gives them as `positions`: one
-        for each row, ascending. Those that it passes over are taken to have no row.
+        for each row, ascending. Those that it passes over are taken to have no row. Rows that
+        `only` leaves out take their `positions`, but are otherwise not numbered.
 
         A dimension that is added while the producer is open is absent from the call that learns of
         it, as its report says, and is read from the next call on.
@@ -82,7 +83,7 @@ class Producer:
         own = dict(labels or ())
         if not self._required <= own.keys() <= self.counter.by.keys():
             raise DataError(f"labels has {list(own)}, and the counter has {list(self.counter.by)}")
-        _rows.check_takes(self.counter, times=time is not None, values=value is not None)
+        check_takes(self.counter, times=time is not None, values=value is not None)
         self._buffer.add((key, own, time, value))
 
     def flush(self) -> IngestReport:
@@ -125,7 +126,7 @@ class Producer:
         with closing(Pipeline(self._connection, template, self._applied, ledger)) as pipeline:
             try:
                 while span := _next_or_flush(spans, pipeline, is_whole):
-                    self._has_sent = True
+                    self._has_sent |= span.first < span.end
                     pipeline.send(span)
                     end = span.end
             except BaseException as error:

@@ -1,33 +1,23 @@
-"""Rows in a counter's own types, and the mapping from the user's columns to them."""
+"""Rows in a counter's own types, and their making from the user's columns."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from headcount import _arrays, _convert, _sources, _times
-from headcount._arguments import check_choice, names_of, zone
+from headcount import _arrays, _columns, _convert, _ips, _sources, _times, _values
+from headcount._columns import Columns, named
+from headcount._convert import Converter
 from headcount._errors import DataError
-from headcount._model import Counter
+from headcount._filter import Filter
+from headcount._model import Counter, KeyType, LabelType
 
-TimeUnit = Literal["s", "ms", "us", "ns"]
-
-
-class Columns(TypedDict, total=False):
-    """What the columns of the data are. Dimensions are the columns of their own names."""
-
-    key: str | Sequence[str] | None
-    """One column, or several that make a key together. Not for data that is only keys."""
-    time: str | None
-    value: str | None
-    time_unit: TimeUnit | None
-    """What numeric times count since the epoch."""
-    tz: str | None
-    """The IANA zone of times that have none."""
-    raw_bytes: bool
-    """String keys and labels of 16 bytes, such as MD5 digests, are not UUIDs."""
+RowNumbers = range | NDArray[np.intp]
 
 
 @dataclass(frozen=True)
@@ -36,6 +26,8 @@ class Rows:
     labels: dict[str, pa.Array]
     times: pa.Array | None
     values: pa.Array | None
+    numbers: RowNumbers
+    """Where each is in the data of the call."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -46,6 +38,7 @@ class Rows:
             {name: labels[rows] for name, labels in self.labels.items()},
             None if self.times is None else self.times[rows],
             None if self.values is None else self.values[rows],
+            self.numbers[rows],
         )
 
     @property
@@ -54,71 +47,114 @@ class Rows:
         return sum(array.nbytes for array in arrays if array is not None)
 
 
-def read(data: Any, counter: Counter, columns: Columns) -> Iterator[Rows]:
-    names = _needed(counter, columns)
-    first_row = 0
-    for table in _sources.tables(data, names):
-        yield _to_rows(table, first_row, counter, columns)
-        first_row += len(table)
+def read(data: Any, counter: Counter, columns: Columns) -> Iterator[tuple[Rows, range]]:
+    """For each stretch of the data, the rows that pass `only`, and the numbers of all its rows."""
+    _columns.check(counter, columns)
+    only = Filter(given) if (given := columns.get("only")) else None
+    constants = _constants(counter, columns)
+    stretch = range(0)
+    for table in _sources.tables(data, _wanted(counter, columns, only)):
+        stretch = range(stretch.stop, stretch.stop + len(table))
+        arrays = {name: _arrays.combine(table[name]) for name in table.column_names}
+        numbers: RowNumbers = stretch
+        if only:
+            kept = np.flatnonzero(only.passes(table).to_numpy(zero_copy_only=False))
+            arrays = {name: _arrays.take(array, pa.array(kept)) for name, array in arrays.items()}
+            numbers = kept + stretch.start
+        yield _to_rows(_Fields(arrays, numbers), counter, columns, constants), stretch
 
 
-def check_takes(counter: Counter, *, times: bool, values: bool) -> None:
-    if times and not counter.window:
-        raise DataError(f"counter {counter.name} has no window, so it takes no times")
-    if values and counter.value_decimals is None:
-        raise DataError(f"counter {counter.name} has no value_decimals, so it takes no values")
+def _wanted(counter: Counter, columns: Columns, only: Filter | None) -> _sources.Wanted:
+    ips = _key_columns(columns) + named(columns, "key_else") if counter.key_type == "ip" else []
+    if not (required := _columns.required(counter, columns)):
+        return _sources.Wanted([], ips=ips)
+    labels = _columns.label_columns(counter, columns).values()
+    optional = [name for name in labels if name not in required]
+    return _sources.Wanted(list(dict.fromkeys(required + optional)), optional, ips, only)
 
 
-def _needed(counter: Counter, columns: Columns) -> _sources.Wanted | None:
-    """Checks the mapping and lists the columns that it reads; None if the data is only keys."""
-    if unknown := columns.keys() - Columns.__optional_keys__:
-        raise TypeError(f"unexpected argument {min(unknown)!r}")
-    zone(columns.get("tz"))
-    check_choice("time_unit", columns.get("time_unit") or "s", get_args(TimeUnit))
-    keys, time, value = (
-        names_of(columns.get("key") or ()),
-        columns.get("time"),
-        columns.get("value"),
+def _key_columns(columns: Columns) -> list[str]:
+    return named(columns, "key") or [_sources.KEYS]
+
+
+def _constants(counter: Counter, columns: Columns) -> dict[str, pa.Array]:
+    """Each as a column of one row."""
+    constants = {}
+    for name, label in (columns.get("constant_labels") or {}).items():
+        to_labels = _label_converter(counter.by[name], columns)
+        try:
+            constants[name] = to_labels(_sources.column([label], name))
+        except (TypeError, ValueError) as error:
+            raise DataError(
+                f"constant_labels gives {name!r} the label {label!r}: {error}"
+            ) from None
+    return constants
+
+
+@dataclass(frozen=True)
+class _Fields:
+    """The user's columns, in the rows that are to be counted."""
+
+    arrays: dict[str, pa.Array]
+    numbers: RowNumbers
+
+    def convert(self, name: str, converter: Converter, array: pa.Array | None = None) -> pa.Array:
+        """`array` stands in for the column `name`."""
+        array = self.arrays[name] if array is None else array
+        return _convert.convert(array, converter, name, self.numbers)
+
+
+def _to_rows(
+    fields: _Fields, counter: Counter, columns: Columns, constants: dict[str, pa.Array]
+) -> Rows:
+    keys = _keys(fields, counter.key_type, columns)
+    labels = {
+        name: fields.convert(column, _label_converter(counter.by[name], columns))
+        for name, column in _columns.label_columns(counter, columns).items()
+        if column in fields.arrays and columns.get("key")
+    }
+    for name, constant in constants.items():
+        labels[name] = constant.take(np.zeros(len(keys), np.int8))
+    times = _times_of(fields, columns) if columns.get("time") else None
+    to_values = partial(
+        _values.to_values,
+        decimals=counter.value_decimals or 0,
+        rounds=columns.get("round", False),
+        decimal_comma=columns.get("decimal_comma", False),
     )
-    if "" in (time, value):
-        raise DataError("time and value take a column's name, which cannot be empty")
-    check_takes(counter, times=bool(time), values=bool(value))
-    if len(keys) > 1 and counter.key_type != "string":
-        raise DataError("a key of several columns needs a counter with string keys")
-    required = [name for name in counter.by if name not in counter.added_dimensions]
-    others = [*required, *filter(None, (time, value))]
-    if others and not keys:
-        raise DataError(f"give a table with {', '.join(others)} and name its key column with key=")
-    if not keys:
-        return None
-    optional = [name for name in counter.added_dimensions if name not in keys + others]
-    return _sources.Wanted(list(dict.fromkeys(keys + others + optional)), optional)
+    values = fields.convert(value, to_values) if (value := columns.get("value")) else None
+    return Rows(keys, labels, times, values, fields.numbers)
 
 
-def _to_rows(table: pa.Table, first_row: int, counter: Counter, columns: Columns) -> Rows:
-    def take(name: str, converter: _convert.Converter) -> pa.Array:
-        return _convert.convert(_arrays.combine(table[name]), converter, name, first_row)
+def _label_converter(kind: LabelType, columns: Columns) -> Converter:
+    if kind == "int":
+        return _convert.to_ints
+    return partial(_convert.to_dictionary, raw_bytes=columns.get("raw_bytes", False))
 
-    raw_bytes = columns.get("raw_bytes", False)
-    to_keys: dict[str, _convert.Converter] = {
-        "string": partial(_convert.to_string_keys, raw_bytes=raw_bytes),
+
+def _keys(fields: _Fields, kind: KeyType, columns: Columns) -> pa.Array:
+    converters: dict[KeyType, Converter] = {
+        "string": partial(_convert.to_string_keys, raw_bytes=columns.get("raw_bytes", False)),
         "int": _convert.to_ints,
         "uuid": _convert.to_uuids,
+        "ip": _ips.to_ips,
     }
-    to_labels: dict[str, _convert.Converter] = {
-        "string": partial(_convert.to_dictionary, raw_bytes=raw_bytes),
-        "int": _convert.to_ints,
-    }
-    key_names = names_of(columns.get("key") or _sources.KEYS)
-    parts = [take(name, to_keys[counter.key_type]) for name in key_names]
-    time, value = columns.get("time"), columns.get("value")
+    parts = [fields.convert(name, converters[kind]) for name in _key_columns(columns)]
+    keys = parts[0] if len(parts) == 1 else _convert.join_key(parts)
+    if not (other := columns.get("key_else")):
+        return keys
+    # The other column is checked only where it is used.
+    lacks = pc.equal(keys, b"") if kind == "string" else keys.is_null()
+    used = pa.array(np.arange(len(keys)), mask=~lacks.to_numpy(zero_copy_only=False))
+    others = fields.convert(other, converters[kind], _arrays.take(fields.arrays[other], used))
+    return pc.if_else(lacks, others, keys)
+
+
+def _times_of(fields: _Fields, columns: Columns) -> pa.Array:
     to_times = partial(_times.to_times, unit=columns.get("time_unit"), tz=columns.get("tz"))
-    to_values = partial(_convert.to_values, decimals=counter.value_decimals or 0)
-    named = table.column_names if columns.get("key") else ()
-    by = {name: kind for name, kind in counter.by.items() if name in named}
-    return Rows(
-        keys=parts[0] if len(parts) == 1 else _convert.join_key(parts),
-        labels={name: take(name, to_labels[kind]) for name, kind in by.items()},
-        times=take(time, to_times) if time else None,
-        values=take(value, to_values) if value else None,
-    )
+    names = named(columns, "time")
+    if len(names) == 1:
+        return fields.convert(names[0], to_times)
+    dates, clocks = (fields.convert(name, _times.to_part) for name in names)
+    joined = pc.binary_join_element_wise(dates, clocks, pa.scalar(" ", dates.type))
+    return fields.convert(",".join(names), to_times, joined)

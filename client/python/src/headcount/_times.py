@@ -47,6 +47,22 @@ def to_times(array: pa.Array, unit: str | None, tz: str | None) -> pa.Array:
     return array if array.type.tz else _localize(array, tz)
 
 
+def to_part(array: pa.Array) -> pa.Array:
+    """To the text of a date or a time of day, for joining with the other."""
+    array = plain(array)
+    if types.is_timestamp(array.type) and not array.type.tz:
+        # pandas keeps dates so.
+        is_date = pc.equal(pc.floor_temporal(array, unit="day"), array)
+        require(is_date, "it is to be a date, and has a time of day")
+        array = array.cast(pa.date32())
+    kind = array.type
+    if not (is_text(kind) or types.is_date(kind) or types.is_time(kind)):
+        if not all_missing(array):
+            raise TypeError("a time in two columns needs text, or dates and times of day")
+        array = pa.nulls(len(array))
+    return plain(pc.ascii_trim_whitespace(array.cast(pa.large_string())))
+
+
 def day_starts(dates: pa.Array, tz: str | None) -> pa.Array:
     """The first instant of each day, also where the clocks skip or repeat its midnight."""
     midnights = dates.cast(pa.timestamp("s"))
