@@ -1,4 +1,5 @@
-# docs/operations.md says more about each alert, and docs/metrics.md about those of a cluster.
+# docs/operations.md says more about each alert, docs/metrics.md about those of a cluster, and
+# docs/kafka.md about those of Kafka consumers.
 # alerts_test.yaml has a quiet and a firing case.
 groups:
   - name: headcount
@@ -230,3 +231,52 @@ groups:
         annotations:
           summary: "Over 90% of the changes of {{ $labels.instance }} are refused and redone."
           advice: Look for a producer or a merge that runs twice, and at the latency to PostgreSQL.
+
+  - name: headcount-kafka
+    rules:
+      # A consumer that stops at an error and is restarted answers now and then. `and up` leaves out
+      # those that were removed.
+      - alert: HeadcountKafkaConsumerDown
+        expr: (avg_over_time(up{job="headcount-kafka"}[10m]) and up) < 0.5
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The Kafka consumer {{ $labels.instance }} is down or keeps stopping."
+          advice: The end of its log gives the cause and the way on.
+
+      # The lag grows, and is more than a minute of reading. That suits a topic of any rate.
+      - alert: HeadcountKafkaLagGrowing
+        expr: >-
+          sum without (instance, pod, partition) (deriv(headcount_kafka_lag[10m]))
+          * (sum without (instance, pod, partition) (headcount_kafka_lag) > bool
+          60 * sum without (instance, pod, outcome) (rate(headcount_kafka_messages_total[10m]))) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.counter }} falls further behind the topic {{ $labels.topic }}."
+          advice: Add consumers if each fills a core. Otherwise look at the server's ingest.
+
+      - alert: HeadcountKafkaBadMessages
+        expr: >-
+          sum without (instance, pod, outcome)
+          (rate(headcount_kafka_messages_total{outcome="bad"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.counter }} keeps missing bad messages of {{ $labels.topic }}."
+          advice: The consumers' logs and --bad-rows say what is wrong with them.
+
+      - alert: HeadcountKafkaErrors
+        expr: rate(headcount_kafka_errors_total[5m]) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps getting errors from Kafka."
+          advice: Read its log. Check the brokers, its credentials and its access to the topic.
+
+      - alert: HeadcountKafkaOffsetsLost
+        expr: headcount_kafka_lost_offsets_total > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Kafka dropped offsets of {{ $labels.topic }} before they were counted."
+          advice: Counts of that time are too low. Restart the consumer without --accept-gap.

@@ -464,3 +464,97 @@ tests:
             exp_annotations:
               summary: Over 90% of the changes of b are refused and redone.
               advice: Look for a producer or a merge that runs twice, and at the latency to PostgreSQL.
+
+  - name: HeadcountKafkaConsumerDown
+    interval: 1m
+    input_series:
+      - {series: 'up{job="headcount-kafka",instance="a"}', values: 1x10 0x3 1x10}
+      - {series: 'up{job="headcount-kafka",instance="b"}', values: 1x5 0x2 1 0x2 1 0x2 1 0x2 1 0x2}
+      - {series: 'up{job="headcount-kafka",instance="removed"}', values: _x10 0 stale}
+      - {series: 'up{job="other",instance="c"}', values: 0x25}
+    alert_rule_test:
+      - {alertname: HeadcountKafkaConsumerDown, eval_time: 15m, exp_alerts: []}
+      - alertname: HeadcountKafkaConsumerDown
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: b, job: headcount-kafka}
+            exp_annotations:
+              summary: The Kafka consumer b is down or keeps stopping.
+              advice: The end of its log gives the cause and the way on.
+
+  - name: HeadcountKafkaLagGrowing
+    interval: 1m
+    input_series:
+      - series: 'headcount_kafka_lag{instance="a",topic="busy",counter="c",partition="0"}'
+        values: 50000+100x30
+      - series: 'headcount_kafka_messages_total{instance="a",topic="busy",counter="c",outcome="read"}'
+        values: 0+60000x30
+      - series: 'headcount_kafka_lag{instance="a",topic="catching-up",counter="c",partition="0"}'
+        values: 900000-1000x30
+      - series: >-
+          headcount_kafka_messages_total{instance="a",topic="catching-up",counter="c",outcome="read"}
+        values: 0+2000x30
+      - series: 'headcount_kafka_lag{instance="a",topic="t",counter="c",partition="0"}'
+        values: 0+0x30
+      - series: 'headcount_kafka_lag{instance="b",topic="t",counter="c",partition="1"}'
+        values: 0+5x30
+      - series: 'headcount_kafka_messages_total{instance="b",topic="t",counter="c",outcome="read"}'
+        values: 7+0x30
+    alert_rule_test:
+      - {alertname: HeadcountKafkaLagGrowing, eval_time: 15m, exp_alerts: []}
+      - alertname: HeadcountKafkaLagGrowing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: t, counter: c}
+            exp_annotations:
+              summary: c falls further behind the topic t.
+              advice: Add consumers if each fills a core. Otherwise look at the server's ingest.
+
+  - name: HeadcountKafkaBadMessages
+    interval: 1m
+    input_series:
+      - series: 'headcount_kafka_messages_total{instance="a",topic="once",counter="c",outcome="bad"}'
+        values: 0 9x20
+      - series: 'headcount_kafka_messages_total{instance="a",topic="once",counter="c",outcome="read"}'
+        values: 0+100x20
+      - series: 'headcount_kafka_messages_total{instance="b",topic="t",counter="c",outcome="bad"}'
+        values: 0+1x20
+    alert_rule_test:
+      - {alertname: HeadcountKafkaBadMessages, eval_time: 14m, exp_alerts: []}
+      - alertname: HeadcountKafkaBadMessages
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, topic: t, counter: c}
+            exp_annotations:
+              summary: c keeps missing bad messages of t.
+              advice: The consumers' logs and --bad-rows say what is wrong with them.
+
+  - name: HeadcountKafkaErrors
+    interval: 1m
+    input_series:
+      - {series: 'headcount_kafka_errors_total{instance="a"}', values: 0 3 6x15}
+      - {series: 'headcount_kafka_errors_total{instance="b"}', values: 0+1x15}
+    alert_rule_test:
+      - {alertname: HeadcountKafkaErrors, eval_time: 9m, exp_alerts: []}
+      - alertname: HeadcountKafkaErrors
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: b keeps getting errors from Kafka.
+              advice: Read its log. Check the brokers, its credentials and its access to the topic.
+
+  - name: HeadcountKafkaOffsetsLost
+    interval: 1m
+    input_series:
+      - {series: 'headcount_kafka_lost_offsets_total{instance="a",topic="t"}', values: 0x5}
+      - {series: 'headcount_kafka_lost_offsets_total{instance="b",topic="t"}', values: 0 0 500x3}
+    alert_rule_test:
+      - {alertname: HeadcountKafkaOffsetsLost, eval_time: 1m, exp_alerts: []}
+      - alertname: HeadcountKafkaOffsetsLost
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b, topic: t}
+            exp_annotations:
+              summary: Kafka dropped offsets of t before they were counted.
+              advice: Counts of that time are too low. Restart the consumer without --accept-gap.

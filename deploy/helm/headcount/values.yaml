@@ -87,6 +87,30 @@ cluster:
     # Lets the release become a cluster although it has claims that are not named above.
     ignoreOthers: false
 
+kafka:
+  # Each is a Deployment that counts one topic into one counter, which must exist. See docs/kafka.md.
+  #   - name: visits
+  #     counter: visits
+  #     brokers: ["kafka-0.kafka:9093"]
+  #     topic: page-views
+  #     group: headcount-visits      # One for each counter.
+  #     args: [--key=user]           # Further flags of `headcount ingest`.
+  #     replicas: 1
+  #     secretName: kafka-client     # Optional, at /etc/kafka: kafka.properties, and its TLS files.
+  #     resources: {}                # In place of those below.
+  consumers: []
+  # For all consumers, which take none of the servers' resources, labels or placement.
+  resources:
+    requests:
+      cpu: 500m
+      memory: 1Gi
+    limits:
+      memory: 1Gi
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+
 # How long a server may take to replay its log, or to load the catalog, before it is restarted.
 recoverySeconds: 600
 
@@ -102,6 +126,7 @@ tls:
 tokens:
   enabled: true
   # Holds `tokens`: lines of "ROLE TOKEN", one of them admin. Empty: NAME-tokens.
+  # Kafka consumers use its first write token.
   secretName: ""
 
 # Allows running without TLS, or with neither tokens nor client certificates.

@@ -121,3 +121,22 @@
   {{- end }}
 {{- end }}
 {{- end }}
+
+{{- define "headcount.validateKafka" -}}
+{{- $names := dict }}
+{{- $readers := dict }}
+{{- range (.Values.kafka).consumers }}
+  {{- if hasKey $names .name }}
+    {{- fail (printf "two of kafka.consumers have the name %s" .name) }}
+  {{- end }}
+  {{- $_ := set $names .name true }}
+  {{- $share := printf "%s/%s" .topic .group }}
+  {{- with get $readers $share }}
+    {{- fail (printf "the Kafka consumer %s has the topic and group of another, so each would get only some partitions; give each its own group" .) }}
+  {{- end }}
+  {{- $_ := set $readers $share .name }}
+  {{- if has "--until-end" .args }}
+    {{- fail (printf "the Kafka consumer %s has --until-end, and would be restarted for ever" .name) }}
+  {{- end }}
+{{- end }}
+{{- end }}

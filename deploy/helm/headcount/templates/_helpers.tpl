@@ -52,6 +52,11 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/component: server
 {{- end }}
 
+{{- define "headcount.kafkaSelector" -}}
+{{ include "headcount.release" . }}
+app.kubernetes.io/component: kafka
+{{- end }}
+
 {{- define "headcount.labels" -}}
 {{ include "headcount.release" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}

@@ -21,7 +21,7 @@ spec:
           {{- if .Values.tokens.enabled }}
           export HEADCOUNT_TOKEN="$(awk '$1 == "admin" { print $2; exit }' /etc/headcount/tokens)"
           {{- end }}
-          headcount status
+          headcount status{{ if not .Values.tls.enabled }} --insecure{{ end }}
       env:
         - {name: HEADCOUNT_SERVER, value: "{{ include "headcount.address" . }}"}
         {{- if .Values.tls.enabled }}{{ include "headcount.clientTls" . | nindent 8 }}{{ end }}
