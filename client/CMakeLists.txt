@@ -1,4 +1,5 @@
-headcount_library(client backup.cpp batch_encoder.cpp client.cpp servers.cpp rows.cpp writer.cpp)
+headcount_library(client backup.cpp batch_encoder.cpp client.cpp lanes.cpp rows.cpp servers.cpp
+                  writer.cpp)
 target_link_libraries(headcount_client PUBLIC headcount_proto)
 
 add_subdirectory(workload)

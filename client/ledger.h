@@ -13,16 +13,18 @@ class Ledger {
   // Whether rows were found to be applied already, and the server has yet to compare them.
   bool needs_check() const { return needs_check_; }
 
+  const RangeSet& covered() const { return covered_; }
+
   // Rows that were applied before, and are not sent.
-  void Pass(Positions positions) {
+  void Pass(Positions positions, size_t rows) {
     covered_.Add(positions);
-    report_.already_counted += positions.end - positions.first;
+    report_.already_counted += rows;
     needs_check_ = true;
   }
 
-  void Acknowledge(Positions positions, const v1::Ack& ack) {
+  void Acknowledge(Positions positions, size_t rows, const v1::Ack& ack) {
     AddChecksums(ack.checksums(), checksums_);
-    ack.repeat() ? Pass(positions) : covered_.Add(positions);
+    ack.repeat() ? Pass(positions, rows) : covered_.Add(positions);
     report_.counted += ack.counted();
     if (ack.repeat()) report_.already_counted -= ack.skipped_expired() + ack.skipped_future();
     report_.skipped_expired += ack.skipped_expired();

@@ -148,9 +148,8 @@ Rows Cut(const Rows& rows, size_t begin, size_t count) {
 }
 
 RowsBuilder::RowsBuilder(const v1::Schema& schema)
-    : keys_(schema.key_type() == v1::KEY_TYPE_INT    ? Form::kInt64
-            : schema.key_type() == v1::KEY_TYPE_UUID ? Form::kUuid
-                                                     : Form::kString),
+    : key_type_(static_cast<KeyType>(schema.key_type())),
+      keys_(FormOf(key_type_)),
       least_labels_(LeastLabels(schema)) {
   for (const v1::Dimension& dimension : schema.dimensions()) {
     labels_.emplace_back(dimension.type() == v1::LABEL_TYPE_INT ? Form::kInt64 : Form::kDictionary);
@@ -165,9 +164,11 @@ absl::Status RowsBuilder::Add(const Event& event) {
     return Invalid("labels: give one of the right type for each of the counter's dimensions");
   }
   const auto* text = std::get_if<std::string_view>(&event.key);
-  if (keys_.form() == Form::kUuid && text != nullptr && !text->empty() && text->size() != 16) {
-    HEADCOUNT_ASSIGN(const auto uuid, ParseUuid(*text));
-    keys_.AddBytes({uuid.data(), uuid.size()});
+  const bool is_ip = key_type_ == KeyType::kIp;
+  if (keys_.form() == Form::kUuid && text != nullptr && !text->empty() &&
+      (is_ip || text->size() != 16)) {
+    HEADCOUNT_ASSIGN(const auto key, (is_ip ? ParseIp : ParseUuid)(*text));
+    keys_.AddBytes({key.data(), key.size()});
   } else {
     AddItem(event.key, keys_);
   }

@@ -29,6 +29,7 @@ class RowsBuilder {
   void Clear();
 
  private:
+  KeyType key_type_;
   ColumnBuilder keys_;
   std::vector<ColumnBuilder> labels_;
   size_t least_labels_;

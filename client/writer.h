@@ -7,11 +7,13 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <variant>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "common/column.h"
+#include "common/range_set.h"
 
 namespace headcount::client {
 
@@ -25,7 +27,7 @@ struct Rows {
 };
 
 struct Event {
-  // Missing, an int, or a string. A uuid key is its text or its 16 bytes.
+  // Missing, an int, or a string. A uuid key is its text or its 16 bytes, an ip key its text.
   using Item = std::variant<std::monostate, int64_t, std::string_view>;
 
   Item key;
@@ -33,6 +35,8 @@ struct Event {
   std::optional<int64_t> time;
   std::optional<int64_t> value;
 };
+
+class Writer;
 
 struct WriterOptions {
   // Rows are numbered from 0 as they are written. A later writer with the same id skips those that
@@ -52,6 +56,13 @@ struct WriterOptions {
   // Whether the server keeps checksums of the rows, by which a later writer's are compared. There
   // is no need if `input` covers them all. By default, it does if there is an id.
   std::optional<bool> checksums;
+  // The id is opened even if it has other input, which Writer::input then gives.
+  bool any_input = false;
+  // The id is made up for one run, so the server forgets it after 7 idle days.
+  bool is_temporary = false;
+  // Sends over that writer's connections, with its `connections`, `stop` and `on_ack`. An error in
+  // sending then ends both. Each may have a thread of its own, and outlive the other.
+  const Writer* beside = nullptr;
 };
 
 struct Report {
@@ -71,15 +82,24 @@ class Writer {
 
   // Waits only while too much is unacknowledged.
   virtual absl::Status Write(const Rows& rows) = 0;
+  // For a source with numbers of its own, such as Kafka's offsets. The rows are all that it has
+  // within `range`, and `positions` gives each one's, ascending. It needs `checksums` off.
+  virtual absl::Status WriteAt(const Rows& rows, std::span<const uint64_t> positions,
+                               Positions range) = 0;
   // Held until a batch is full, or until Write, Flush or Close.
   virtual absl::Status Add(const Event& event) = 0;
   // Waits until every row is visible to queries and on disk.
   virtual absl::Status Flush() = 0;
   virtual absl::Status Close() = 0;
+  // Makes the server forget the id and its positions. A later writer with it starts anew.
+  virtual absl::Status Forget() = 0;
 
   // Whether an earlier writer with this id had sent rows beyond those written here.
   virtual bool is_behind() const = 0;
   virtual const std::string& id() const = 0;
+  virtual const std::string& input() const = 0;
+  // The positions that are known to be counted, by this writer or others.
+  virtual RangeSet applied() const = 0;
   virtual Report report() const = 0;
 };
 

@@ -10,7 +10,7 @@
 
 namespace headcount {
 
-enum class KeyType : uint8_t { kString, kInt, kUuid };
+enum class KeyType : uint8_t { kString, kInt, kUuid, kIp };
 enum class LabelType : uint8_t { kString, kInt };
 
 struct Dimension {
@@ -96,5 +96,14 @@ struct Column {
   }
   static const char* Bytes(const void* pointer) { return static_cast<const char*>(pointer); }
 };
+
+// An address has the 16 bytes of a uuid. Int keys may also come as kInt32.
+constexpr Column::Form FormOf(KeyType type) {
+  if (type == KeyType::kInt) return Column::Form::kInt64;
+  return type == KeyType::kString ? Column::Form::kString : Column::Form::kUuid;
+}
+
+// In the order of KeyType.
+inline constexpr std::string_view kKeyTypeNames[] = {"string", "int", "uuid", "ip"};
 
 }  // namespace headcount

@@ -27,7 +27,24 @@ void ColumnBuilder::AddMissing() {
   }
 }
 
+void ColumnBuilder::ReserveLike(const ColumnBuilder& other) {
+  words_.reserve(other.words_.size());
+  offsets_.reserve(other.offsets_.size());
+  indexes_.reserve(other.indexes_.size());
+  data_.reserve(other.data_.size());
+  entries_.reserve(other.entries_.size());
+}
+
+void ColumnBuilder::Narrow() {
+  if (form_ != Column::Form::kInt64) return;
+  uint64_t high_bits = 0;
+  for (const int64_t word : words_) high_bits |= (static_cast<uint64_t>(word) + (1U << 31)) >> 32;
+  is_narrow_ = high_bits == 0;
+  if (is_narrow_) indexes_.assign(words_.begin(), words_.end());
+}
+
 void ColumnBuilder::Clear() {
+  is_narrow_ = false;
   rows_ = 0;
   words_.clear();
   offsets_.resize(1);
@@ -45,6 +62,9 @@ Column ColumnBuilder::View() {
     column.data = data_.data();
     column.data_bytes = data_.size();
     if (form_ == Column::Form::kDictionary) column.fixed = Column::Bytes(indexes_.data());
+  } else if (is_narrow_) {
+    column.form = Column::Form::kInt32;
+    column.fixed = Column::Bytes(indexes_.data());
   } else {
     column.fixed = form_ == Column::Form::kUuid ? data_.data() : Column::Bytes(words_.data());
   }

@@ -25,6 +25,10 @@ class ColumnBuilder {
   void AddBytes(std::string_view bytes);
   void AddMissing();
   void Clear();
+  // Makes room for as much as the other holds.
+  void ReserveLike(const ColumnBuilder& other);
+  // Halves a column of ints if all fit in 32 bits. Only View and Clear may follow.
+  void Narrow();
 
   Column::Form form() const { return form_; }
   size_t rows() const { return rows_; }
@@ -36,6 +40,7 @@ class ColumnBuilder {
 
  private:
   Column::Form form_;
+  bool is_narrow_ = false;
   size_t rows_ = 0;
   std::vector<int64_t> words_;
   std::vector<uint32_t> offsets_ = {0};

@@ -1,5 +1,7 @@
 #include "common/text.h"
 
+#include <arpa/inet.h>
+
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
@@ -7,7 +9,6 @@
 #include <optional>
 
 #include "absl/strings/ascii.h"
-#include "common/rounding.h"
 #include "common/status.h"
 #include "simdjson.h"
 
@@ -166,6 +167,33 @@ absl::StatusOr<std::array<char, 16>> ParseUuid(std::string_view text) {
   }
   if (good) return uuid;
   return Invalid("{} is not a uuid such as 123e4567-e89b-12d3-a456-426614174000", Quoted(text));
+}
+
+absl::StatusOr<std::array<char, 16>> IpOfBytes(std::string_view bytes) {
+  if (bytes.size() != 4 && bytes.size() != 16) {
+    return Invalid("an IP address has 4 or 16 bytes, and not {}", bytes.size());
+  }
+  std::array<char, 16> address{};
+  address[10] = address[11] = '\xff';
+  std::ranges::copy(bytes, address.end() - bytes.size());
+  return address;
+}
+
+absl::StatusOr<std::array<char, 16>> ParseIp(std::string_view text) {
+  const bool is_v6 = text.contains(':');
+  std::string_view bare = text;
+  if (is_v6 && bare.ends_with(']') && Consume(bare, '[')) bare.remove_suffix(1);
+  if (is_v6) bare = bare.substr(0, bare.find('%'));
+  std::array<char, INET6_ADDRSTRLEN> ended{};
+  std::array<char, 16> bytes{};
+  if (bare.copy(ended.data(), ended.size() - 1) == bare.size() && !bare.contains('\0') &&
+      inet_pton(is_v6 ? AF_INET6 : AF_INET, ended.data(), bytes.data()) == 1) {
+    return IpOfBytes({bytes.data(), is_v6 ? 16U : 4U});
+  }
+  return Invalid(
+      "{} is not an IP address such as 192.0.2.1 or 2001:db8::1. It takes no port, and IPv4 takes "
+      "no leading zeros, which some read as octal",
+      Quoted(text));
 }
 
 absl::StatusOr<Period> ParsePeriod(std::string_view text) {

@@ -14,10 +14,16 @@ namespace headcount {
 
 // "12.50", "-3" or "1.5e3" in units of 10^-decimals. Refuses what would have to be rounded.
 absl::StatusOr<int64_t> ParseDecimal(std::string_view text, int decimals);
+// The same, but further decimals are rounded, with a half going away from zero.
+absl::StatusOr<int64_t> RoundDecimal(std::string_view text, int decimals);
 std::string FormatDecimal(absl::int128 units, int decimals);
 
 // 32 hexadecimal digits in either case, with or without the four dashes.
 absl::StatusOr<std::array<char, 16>> ParseUuid(std::string_view text);
+// An IPv6 address, or an IPv4 one as ::ffff:a.b.c.d. Brackets and a %zone are dropped.
+absl::StatusOr<std::array<char, 16>> ParseIp(std::string_view text);
+// The same from its 4 or 16 bytes.
+absl::StatusOr<std::array<char, 16>> IpOfBytes(std::string_view bytes);
 
 // A length of time such as "90s", "15m", "6h", "7d", "2w", "1mo" or "1y".
 struct Period {

@@ -75,9 +75,7 @@ absl::Status CheckRows(const Column& column, std::string_view field, size_t rows
 
 absl::Status CheckKeys(KeyType type, const Batch& batch) {
   const Column& keys = batch.keys;
-  const bool fits = type == KeyType::kInt    ? keys.is_int()
-                    : type == KeyType::kUuid ? keys.form == Column::Form::kUuid
-                                             : keys.form == Column::Form::kString;
+  const bool fits = type == KeyType::kInt ? keys.is_int() : keys.form == FormOf(type);
   if (!fits) return BadRow("keys", 0, fmt::format("the counter takes {} keys", Name(type)));
   return keys.is_text() && !batch.on_device ? CheckText(keys, "keys", kMaxKeyBytes)
                                             : absl::OkStatus();

@@ -15,7 +15,7 @@ constexpr int64_t kMaxWindowSeconds = int64_t{3660} * 86'400;
 }  // namespace
 
 absl::Status Schema::Check() const {
-  if (key_type > KeyType::kUuid) return Invalid("key_type must be string, int or uuid");
+  if (key_type > KeyType::kIp) return Invalid("key_type must be string, int, uuid or ip");
   if (precision < kMinPrecision || precision > kMaxPrecision) {
     return Invalid("precision must be from {} to {}, not {}", kMinPrecision, kMaxPrecision,
                    precision);
@@ -66,8 +66,6 @@ absl::StatusOr<size_t> Schema::Find(std::string_view dimension) const {
                  names.empty() ? "none" : names);
 }
 
-std::string_view Name(KeyType type) {
-  return type == KeyType::kString ? "string" : type == KeyType::kInt ? "int" : "uuid";
-}
+std::string_view Name(KeyType type) { return kKeyTypeNames[static_cast<size_t>(type)]; }
 
 }  // namespace headcount

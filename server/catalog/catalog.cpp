@@ -342,9 +342,9 @@ void Catalog::ApplySettings(const std::shared_ptr<Counter>& counter,
 
 void Catalog::ApplyProducer(Counter& counter, const internal::StoredProducer& stored) {
   Producer& producer = counter.producers[stored.id()];
+  if (producer.input.empty()) producer.input = stored.input();
   if (!stored.name().empty()) {
     producer.name = stored.name();
-    producer.input = stored.input();
     counter.producer_ids[producer.name] = stored.id();
   }
   for (const v1::Range& range : stored.applied()) {

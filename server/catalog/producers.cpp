@@ -29,12 +29,13 @@ absl::StatusOr<v1::Producer> Open(Catalog& catalog, const v1::OpenProducerReques
   if (const auto id = counter->producer_ids.find(request.name());
       id != counter->producer_ids.end()) {
     const Producer& producer = counter->producers.at(id->second);
-    if (producer.input != request.input()) {
+    if (producer.input != request.input() && !request.any_input()) {
       return Error(absl::StatusCode::kFailedPrecondition,
                    "the id {} is in use with other input; give this input an id of its own",
                    Quoted(request.name()));
     }
     stored.set_id(id->second);
+    if (producer.input.empty()) stored.set_input(request.input());
     if (!request.temporary()) stored.set_temporary(false);
     reply.set_has_checksums(producer.has_checksums);
     AddRanges(producer.applied.Within(), *reply.mutable_applied());
@@ -57,6 +58,10 @@ absl::StatusOr<v1::Producer> Open(Catalog& catalog, const v1::OpenProducerReques
   HEADCOUNT_TRY(catalog.Writable());
   stored.set_last_used(catalog.clock().Now());
   HEADCOUNT_TRY(catalog.Commit(record));
+  if (const auto opened = counter->producers.find(stored.id());
+      opened != counter->producers.end()) {
+    reply.set_input(opened->second.input);
+  }
   reply.set_handle(
       Handle{catalog.store(), counter->incarnation, stored.id(), stored.last_used()}.Bytes());
   *reply.mutable_counter() = Describe(*counter);

@@ -16,6 +16,7 @@ struct Role {
   std::string_view field;
   Form text_form;  // What plain strings become. kInt64: decimal numbers.
   int decimals = 0;
+  bool is_ip = false;
 };
 
 class ColumnDecoder {
@@ -163,11 +164,11 @@ class ColumnDecoder {
       const auto number = ParseDecimal(text, role_.decimals);
       if (!number.ok()) return BadRow(role_.field, row, Message(number.status()));
       builder.AddInt(*number);
-    } else if (builder.form() == Form::kUuid &&
-               (field.number == v1::Column::kStringsFieldNumber || text.size() != 16)) {
-      const auto uuid = ParseUuid(text);
-      if (!uuid.ok()) return BadRow(role_.field, row, Message(uuid.status()));
-      builder.AddBytes({uuid->data(), uuid->size()});
+    } else if (const bool is_text = field.number == v1::Column::kStringsFieldNumber;
+               builder.form() == Form::kUuid && (is_text || text.size() != 16)) {
+      const auto key = (!role_.is_ip ? ParseUuid : is_text ? ParseIp : IpOfBytes)(text);
+      if (!key.ok()) return BadRow(role_.field, row, Message(key.status()));
+      builder.AddBytes({key->data(), key->size()});
     } else if (builder.form() == Form::kDictionary && text.size() > kMaxLabelBytes) {
       return BadRow(role_.field, row, fmt::format("a label has at most {} bytes", kMaxLabelBytes));
     } else {
@@ -266,8 +267,10 @@ absl::StatusOr<Batch> DecodeColumns(const Envelope& envelope, const Schema& sche
   if (envelope.time_unit >= std::size(kTicksPerSecond)) return Invalid("time_unit is unknown");
   Batch batch;
   batch.ticks_per_second = kTicksPerSecond[envelope.time_unit];
-  const Form key_form = schema.key_type == KeyType::kUuid ? Form::kUuid : Form::kString;
-  HEADCOUNT_ASSIGN(batch.keys, ColumnDecoder({"keys", key_form}, memory).Decode(envelope.keys));
+  const Role keys{.field = "keys",
+                  .text_form = FormOf(schema.key_type) == Form::kUuid ? Form::kUuid : Form::kString,
+                  .is_ip = schema.key_type == KeyType::kIp};
+  HEADCOUNT_ASSIGN(batch.keys, ColumnDecoder(keys, memory).Decode(envelope.keys));
   HEADCOUNT_ASSIGN(batch.times,
                    ColumnDecoder({"times", Form::kString}, memory).Decode(envelope.times));
   HEADCOUNT_ASSIGN(batch.values, DecodeValues(envelope, schema, memory));
