@@ -5,6 +5,9 @@ include(CMakePackageConfigHelpers)
 set(own_libraries lib/headcount)
 set_target_properties(headcountd headcount PROPERTIES INSTALL_RPATH $ORIGIN/../${own_libraries})
 install(TARGETS headcountd headcount RUNTIME_DEPENDENCY_SET needed COMPONENT programs)
+set_target_properties(headcount_arrow headcount_kafka PROPERTIES INSTALL_RPATH $ORIGIN)
+install(TARGETS headcount_arrow headcount_kafka RUNTIME_DEPENDENCY_SET needed
+        DESTINATION ${own_libraries} COMPONENT programs)
 install(RUNTIME_DEPENDENCY_SET needed DESTINATION ${own_libraries} COMPONENT programs
         DIRECTORIES ${HEADCOUNT_ENVIRONMENT}/lib
         PRE_EXCLUDE_REGEXES [[^(ld-linux.*|lib(c|dl|m|pthread|resolv|rt))\.so]])

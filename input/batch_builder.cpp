@@ -1,14 +1,12 @@
 #include "input/batch_builder.h"
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <ranges>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "common/limits.h"
-#include "common/rounding.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "fmt/ranges.h"
@@ -17,11 +15,6 @@ namespace headcount::input {
 namespace {
 
 constexpr size_t kBatchBytes = size_t{1} << 20;
-// Adding up the columns' sizes after every row would show in the time per row.
-constexpr size_t kRowsPerSizeCheck = 16;
-static_assert(kBatchBytes + kRowsPerSizeCheck * (kMaxKeyBytes + kMaxDimensions * kMaxLabelBytes) <
-              kMaxMessageBytes / 2);
-static_assert(kBatchBytes / sizeof(uint32_t) + kRowsPerSizeCheck <= kMaxBatchRows);
 
 std::string_view Trimmed(std::string_view text) {
   const auto trimmed = absl::StripAsciiWhitespace(absl::string_view(text.data(), text.size()));
@@ -70,11 +63,17 @@ absl::Status Store(const absl::StatusOr<int64_t>& result, std::string_view advic
   return absl::OkStatus();
 }
 
-// The usual form, which needs no other check.
+// Up to 18 digits and nothing else.
 bool ParsePlain(std::string_view text, int64_t& number) {
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() &&
-         number != std::numeric_limits<int64_t>::min();
+  uint64_t sum = 0;
+  bool is_plain = !text.empty() && text.size() <= std::numeric_limits<int64_t>::digits10;
+  for (const char c : text) {
+    const unsigned digit = static_cast<unsigned char>(c) - unsigned{'0'};
+    is_plain &= digit < 10;
+    sum = sum * 10 + digit;
+  }
+  number = static_cast<int64_t>(sum);
+  return is_plain;
 }
 
 }  // namespace
@@ -93,9 +92,8 @@ absl::StatusOr<BatchBuilder> BatchBuilder::Create(const Options& options, const 
 BatchBuilder::BatchBuilder(const Options& options, const Mapping& mapping, TimeParser times)
     : options_(&options), mapping_(&mapping), times_(std::move(times)) {
   using Form = Column::Form;
-  if (options.key_type == KeyType::kString) columns_.emplace_back(Kind::kStringKey, Form::kString);
-  if (options.key_type == KeyType::kInt) columns_.emplace_back(Kind::kIntKey, Form::kInt64);
-  if (options.key_type == KeyType::kUuid) columns_.emplace_back(Kind::kUuidKey, Form::kUuid);
+  constexpr Kind kOfKeyType[] = {Kind::kStringKey, Kind::kIntKey, Kind::kUuidKey, Kind::kIpKey};
+  columns_.emplace_back(kOfKeyType[std::to_underlying(options.key_type)], FormOf(options.key_type));
   for (const Dimension& dimension : options.dimensions) {
     if (dimension.type == LabelType::kInt) {
       columns_.emplace_back(Kind::kIntLabel, Form::kInt64);
@@ -103,7 +101,8 @@ BatchBuilder::BatchBuilder(const Options& options, const Mapping& mapping, TimeP
       columns_.emplace_back(Kind::kStringLabel, Form::kDictionary);
     }
   }
-  if (!options.time_column.empty()) columns_.emplace_back(Kind::kTime, Form::kInt64);
+  if (!options.time_column.empty() || options.has_own_times)
+    columns_.emplace_back(Kind::kTime, Form::kInt64);
   if (!options.value_column.empty()) columns_.emplace_back(Kind::kValue, Form::kInt64);
 }
 
@@ -112,17 +111,36 @@ Fault BatchBuilder::Blame(std::span<const size_t> fields, const absl::Status& st
   return {fmt::to_string(fmt::join(fields | std::views::transform(name), ",")), Message(status)};
 }
 
-std::optional<Fault> BatchBuilder::ConvertKey(std::span<const std::string_view> fields) {
+inline bool BatchBuilder::TakePlain(const Row& row, size_t field, Slot& slot) {
+  const std::string_view text = slot.bytes = row.fields[field];
+  if (slot.kind == Kind::kStringLabel) return text.size() <= kMaxLabelBytes;
+  if (slot.builder.form() != Column::Form::kInt64) return row.IsNative(field);
+  if (!row.IsNative(field)) return ParsePlain(text, slot.number);
+  if (text.empty()) return true;
+  slot.number = Column::Load<int64_t>(text.data(), 0);
+  return slot.number != std::numeric_limits<int64_t>::min();
+}
+
+absl::Status BatchBuilder::Convert(const Row& row, size_t field, Slot& slot) {
+  if (TakePlain(row, field, slot)) return absl::OkStatus();
+  if (!row.IsNative(field)) return Convert(row.fields[field], slot);
+  return Convert(number_text_ = std::to_string(slot.number), slot);
+}
+
+std::optional<Fault> BatchBuilder::ConvertKey(const Row& row) {
+  const std::span<const std::string_view> fields = row.fields;
   Slot& slot = columns_.front();
   const bool is_text = slot.kind == Kind::kStringKey;
-  const bool takes_other = mapping_->key_else && (is_text ? fields[0] : Trimmed(fields[0])).empty();
+  const bool takes_other =
+      mapping_->key_else && (is_text || row.IsNative(0) ? fields[0] : Trimmed(fields[0])).empty();
   const size_t first = takes_other ? *mapping_->key_else : 0;
   const size_t end = first + mapping_->key_fields;
   for (size_t i = first; is_text && i < end; ++i) {
     if (IsRoundedId(fields[i])) return Blame({&i, 1}, RoundedId(fields[i]));
   }
   if (end - first > 1) JoinKey(fields.first(end), joined_key_);
-  const absl::Status status = Convert(end - first > 1 ? joined_key_ : fields[first], slot);
+  const absl::Status status =
+      end - first > 1 ? Convert(joined_key_, slot) : Convert(row, first, slot);
   if (status.ok()) return std::nullopt;
   return Blame(std::ranges::to<std::vector>(std::views::iota(first, end)), status);
 }
@@ -136,17 +154,35 @@ std::string_view BatchBuilder::TimeOf(std::span<const std::string_view> fields) 
   return joined_time_.assign(date).append(" ").append(time);
 }
 
-std::optional<Fault> BatchBuilder::Add(const RowParser& parser) {
-  if (parser.fault()) return parser.fault();
-  const std::span<const std::string_view> fields = parser.fields();
-  if (std::optional<Fault> fault = ConvertKey(fields)) return fault;
-  auto next = columns_.begin() + 1;
+absl::Status BatchBuilder::ConvertTime(const Row& row, std::optional<int64_t> own_time,
+                                       Slot& slot) {
+  const std::string_view text = mapping_->time.empty() ? "" : TimeOf(row.fields);
+  if (!text.empty() && row.IsNative(mapping_->time[0])) {
+    own_time = Column::Load<int64_t>(text.data(), 0);
+  } else if (!text.empty() || !options_->has_own_times) {
+    return Convert(text, slot);
+  }
+  slot.bytes = own_time ? "present" : "";
+  slot.number = own_time.value_or(0);
+  return TimeParser::CheckRange(slot.number);
+}
+
+std::optional<Fault> BatchBuilder::Add(const Row& row, std::optional<int64_t> own_time) {
+  if (row.fault) return row.fault;
+  const std::span<const std::string_view> fields = row.fields;
+  auto next = columns_.begin();
+  if (mapping_->key_else || !TakePlain(row, 0, *next)) {
+    if (std::optional<Fault> fault = ConvertKey(row)) return fault;
+  }
+  ++next;
   for (const auto& [field, constant] : mapping_->labels) {
-    const absl::Status status = Convert(field ? fields[*field] : constant, *next++);
+    Slot& slot = *next++;
+    if (!field || TakePlain(row, *field, slot)) continue;
+    const absl::Status status = Convert(row, *field, slot);
     if (!status.ok()) return Blame({&*field, 1}, status);
   }
-  if (!mapping_->time.empty()) {
-    const absl::Status status = Convert(TimeOf(fields), *next++);
+  if (next != columns_.end() && next->kind == Kind::kTime) {
+    const absl::Status status = ConvertTime(row, own_time, *next++);
     if (!status.ok()) return Blame(mapping_->time, status);
   }
   if (const std::optional<size_t>& field = mapping_->value) {
@@ -194,16 +230,13 @@ absl::Status BatchBuilder::Convert(std::string_view text, Slot& slot) {
   if (slot.kind == Kind::kStringKey) return CheckLength("key", text, kMaxKeyBytes);
   if (slot.kind == Kind::kStringLabel) return CheckLength("label", text, kMaxLabelBytes);
 
-  const bool is_int = slot.kind == Kind::kIntKey || slot.kind == Kind::kIntLabel;
-  if (is_int && ParsePlain(text, slot.number)) return absl::OkStatus();
-
   slot.bytes = text = Trimmed(text);
   if (slot.kind == Kind::kTime) return Store(times_.Parse(text), "", slot.number);
   if (text.empty()) return absl::OkStatus();
   if (slot.kind == Kind::kValue) return ConvertValue(text, slot.number);
-  if (slot.kind == Kind::kUuidKey) {
-    HEADCOUNT_ASSIGN(uuid_, ParseUuid(text));
-    slot.bytes = {uuid_.data(), uuid_.size()};
+  if (slot.kind == Kind::kUuidKey || slot.kind == Kind::kIpKey) {
+    HEADCOUNT_ASSIGN(key_bytes_, (slot.kind == Kind::kIpKey ? ParseIp : ParseUuid)(text));
+    slot.bytes = {key_bytes_.data(), key_bytes_.size()};
     return absl::OkStatus();
   }
   if (slot.kind == Kind::kIntLabel) {
@@ -216,17 +249,26 @@ absl::Status BatchBuilder::Convert(std::string_view text, Slot& slot) {
   return CheckUnrounded(text, slot.number);
 }
 
-bool BatchBuilder::full() const {
-  if (rows() % kRowsPerSizeCheck != 0) return false;
+bool BatchBuilder::HasEnoughBytes() const {
+  static_assert(kBatchBytes + kRowsPerSizeCheck * (kMaxKeyBytes + kMaxDimensions * kMaxLabelBytes) <
+                kMaxMessageBytes / 2);
+  static_assert(kBatchBytes / sizeof(uint32_t) + kRowsPerSizeCheck <= kMaxBatchRows);
   size_t bytes = 0;
   for (const Slot& slot : columns_) bytes += slot.builder.bytes();
   return bytes >= kBatchBytes;
 }
 
-Rows BatchBuilder::View() {
-  Rows rows;
+Rows BatchBuilder::Take() {
+  const auto owner = std::make_shared<std::vector<ColumnBuilder>>();
+  owner->reserve(columns_.size());
+  Rows rows{.owner = owner};
+  const bool expects_more = HasEnoughBytes();
   for (Slot& slot : columns_) {
-    const Column column = slot.builder.View();
+    ColumnBuilder& taken =
+        owner->emplace_back(std::exchange(slot.builder, ColumnBuilder(slot.builder.form())));
+    if (expects_more) slot.builder.ReserveLike(taken);
+    taken.Narrow();
+    const Column column = taken.View();
     if (slot.kind == Kind::kStringLabel || slot.kind == Kind::kIntLabel) {
       rows.labels.push_back(column);
     } else if (slot.kind == Kind::kTime) {
@@ -238,10 +280,6 @@ Rows BatchBuilder::View() {
     }
   }
   return rows;
-}
-
-void BatchBuilder::Clear() {
-  for (Slot& slot : columns_) slot.builder.Clear();
 }
 
 }  // namespace headcount::input

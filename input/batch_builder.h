@@ -11,8 +11,8 @@
 
 #include "absl/status/statusor.h"
 #include "common/column_builder.h"
-#include "input/reader.h"
-#include "input/row_parser.h"
+#include "input/row_source.h"
+#include "input/rows.h"
 #include "input/time_parser.h"
 
 namespace headcount::input {
@@ -22,25 +22,29 @@ class BatchBuilder {
   // Checks the options about times and constants. Both arguments must outlive the builder.
   static absl::StatusOr<BatchBuilder> Create(const Options& options, const Mapping& mapping);
 
-  // Whether the mapping's filters leave the parser's row out. It may then be faulty.
-  bool LeavesOut(const RowParser& parser) const {
-    return !mapping_->filters.empty() && (!parser.fault() || parser.fault()->has_other_fields) &&
-           !mapping_->Passes(parser.fields());
+  // Whether the mapping's filters leave the row out. It may then be faulty.
+  bool LeavesOut(const Row& row) const {
+    return !mapping_->filters.empty() && (!row.fault || row.fault->has_other_fields) &&
+           !mapping_->Passes(row.fields);
   }
-  // Adds the parser's whole row, or nothing.
-  std::optional<Fault> Add(const RowParser& parser);
+  // Adds the whole row, or nothing. With Options::has_own_times, a row without a time gets
+  // `own_time`, or failing that the server's.
+  std::optional<Fault> Add(const Row& row, std::optional<int64_t> own_time = {});
 
   size_t rows() const { return columns_.front().builder.rows(); }
-  bool full() const;
-  // Valid until the next change.
-  Rows View();
-  void Clear();
+  bool full() const { return rows() % kRowsPerSizeCheck == 0 && HasEnoughBytes(); }
+  // Leaves it empty.
+  Rows Take();
 
  private:
+  // Adding up the columns' sizes after every row would show in the time per row.
+  static constexpr size_t kRowsPerSizeCheck = 16;
+
   enum class Kind : uint8_t {
     kStringKey,
     kIntKey,
     kUuidKey,
+    kIpKey,
     kStringLabel,
     kIntLabel,
     kTime,
@@ -58,7 +62,12 @@ class BatchBuilder {
   };
 
   BatchBuilder(const Options& options, const Mapping& mapping, TimeParser times);
-  std::optional<Fault> ConvertKey(std::span<const std::string_view> fields);
+  bool HasEnoughBytes() const;
+  std::optional<Fault> ConvertKey(const Row& row);
+  absl::Status ConvertTime(const Row& row, std::optional<int64_t> own_time, Slot& slot);
+  // The usual forms of a key or a label, which need no other check.
+  static bool TakePlain(const Row& row, size_t field, Slot& slot);
+  absl::Status Convert(const Row& row, size_t field, Slot& slot);
   std::string_view TimeOf(std::span<const std::string_view> fields);
   absl::Status Convert(std::string_view text, Slot& slot);
   absl::Status ConvertValue(std::string_view text, int64_t& units);
@@ -72,7 +81,8 @@ class BatchBuilder {
   std::string joined_key_;
   std::string joined_time_;
   std::string pointed_value_;
-  std::array<char, 16> uuid_{};
+  std::string number_text_;
+  std::array<char, 16> key_bytes_{};
 };
 
 }  // namespace headcount::input

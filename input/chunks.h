@@ -9,23 +9,12 @@
 #include <deque>
 #include <future>
 
-#include "input/batch_builder.h"
+#include "input/piece.h"
+#include "input/row_parser.h"
 
 namespace headcount::input {
 
 struct Chunk {
-  struct BadRow {
-    Fault fault;
-    uint64_t first_line;
-    uint64_t last_line;
-  };
-  struct Piece {
-    BatchBuilder batch;
-    uint64_t rows = 0;  // With those that are bad or filtered out.
-    uint64_t filtered = 0;
-    std::vector<BadRow> bad_rows;
-  };
-
   // Whether it can stand for what this parser would give from that offset.
   bool Continues(const RowParser& parser, uint64_t offset) const {
     return is_whole && first.offset == offset && revision == parser.revision();
@@ -39,13 +28,13 @@ struct Chunk {
   Place first;
   Place next;
   std::vector<Piece> pieces;
-  std::vector<bool> has;  // RowParser::Has, for each wanted field.
+  std::vector<bool> seen;  // RowSource::Seen.
 };
 
 class Chunks {
  public:
-  // From the row that `parser` is at. `empty` is copied for each batch. All must outlive it.
-  Chunks(const File& file, const RowParser& parser, const BatchBuilder& empty,
+  // From the row that `parser` is at. `empty` is copied for each chunk. All must outlive it.
+  Chunks(const File& file, const RowParser& parser, const PieceBuilder& empty,
          const Options& options);
 
   // Whether the file can be read so, and what is left of it is worth it.
@@ -59,9 +48,8 @@ class Chunks {
 
   const File& file_;
   const RowParser& parser_;
-  const BatchBuilder& empty_;
+  const PieceBuilder& empty_;
   const Options& options_;
-  const size_t threads_;
   uint64_t started_to_;
   std::deque<std::future<Chunk>> running_;
 };

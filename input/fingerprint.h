@@ -5,9 +5,8 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "input/byte_source.h"
-#include "input/reader.h"
-#include "input/row_parser.h"
+#include "input/file.h"
+#include "input/options.h"
 
 namespace headcount::input {
 
@@ -16,8 +15,6 @@ class Fingerprint {
  public:
   explicit Fingerprint(const Options& options);
 
-  // Takes in a file's format and, if it is regular, all its bytes.
-  absl::Status AddFile(const File& file, Format format, const Heartbeat& heartbeat);
   void Add(std::string_view bytes);
 
   // 32 hexadecimal digits.
@@ -26,5 +23,12 @@ class Fingerprint {
  private:
   std::string text_;
 };
+
+// 32 hexadecimal digits.
+std::string Digest(std::string_view bytes);
+
+// For each file, what stands for all its bytes. Nothing for a pipe.
+absl::StatusOr<std::vector<std::string>> DigestsOf(std::span<const File> files,
+                                                   const Options& options);
 
 }  // namespace headcount::input

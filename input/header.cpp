@@ -156,7 +156,7 @@ absl::Status Rename(Header& header, std::vector<std::string> names, const LineRe
     Candidate candidate{{.names = header.names}};
     Locate(layout.wanted[field], lines, candidate);
     HEADCOUNT_TRY(candidate.ambiguity);
-    if (!candidate.missing.empty() && !layout.IsOptional(field)) {
+    if (!candidate.missing.empty() && !layout.MayLack(field)) {
       return Error(absl::StatusCode::kFailedPrecondition,
                    "{} has no column {} at line {}; it has {}", lines.name(),
                    ListNames(candidate.missing), lines.first_line(), ListNames(header.names));
@@ -220,14 +220,8 @@ absl::StatusOr<Header> FindHeader(LineReader& lines, const Layout& layout) {
   return NoHeader(lines.name(), best, first_line);
 }
 
-Match MatchName(std::string_view name, std::string_view wanted) {
-  if (name == wanted) return Match::kExact;
-  // Every field of every JSON row comes here, and most differ in their first letter.
-  if (!name.empty() && !wanted.empty() && name[0] > ' ' && wanted[0] > ' ' &&
-      (name[0] | ' ') != (wanted[0] | ' ')) {
-    return Match::kNone;
-  }
-  return absl::EqualsIgnoreCase(Trimmed(name), Trimmed(wanted)) ? Match::kLoose : Match::kNone;
+bool MatchesLoosely(std::string_view name, std::string_view wanted) {
+  return absl::EqualsIgnoreCase(Trimmed(name), Trimmed(wanted));
 }
 
 std::string ListNames(std::span<const std::string> names) {

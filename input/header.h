@@ -37,7 +37,16 @@ absl::Status Rename(Header& header, std::vector<std::string> names, const LineRe
 
 // From worst to best. A loose match differs in ASCII letter case or in surrounding spaces.
 enum class Match : uint8_t { kNone, kLoose, kExact };
-Match MatchName(std::string_view name, std::string_view wanted);
+bool MatchesLoosely(std::string_view name, std::string_view wanted);
+inline Match MatchName(std::string_view name, std::string_view wanted) {
+  // Every field of every JSON row comes here, and most differ in their first letter.
+  if (!name.empty() && !wanted.empty() && name[0] > ' ' && wanted[0] > ' ' &&
+      (name[0] | ' ') != (wanted[0] | ' ')) {
+    return Match::kNone;
+  }
+  if (name == wanted) return Match::kExact;
+  return MatchesLoosely(name, wanted) ? Match::kLoose : Match::kNone;
+}
 
 // Such as "a", "b" and 12 more, for messages.
 std::string ListNames(std::span<const std::string> names);

@@ -27,10 +27,12 @@ constexpr Foreign kForeign[] = {
     {"\xff\xfe", kUtf16},
     {"\xfe\xff", kUtf16},
     {"PK\x03\x04", "is a zip archive or a spreadsheet; unpack it, or save it as CSV"},
-    {"PAR1\x15", "is a Parquet file; convert it to CSV or JSON Lines"},
-    {"\x28\xb5\x2f\xfd", "is compressed with zstd; pipe it through zstdcat"},
+    {"PAR1\x15", "is Parquet, which is read only from a file, neither piped nor compressed whole"},
+    {"ORC\x0a", "is an ORC file; convert it to Parquet"},
+    {"Obj\x01", "is an Avro file; convert it to Parquet or JSON Lines"},
+    {"\x04\x22\x4d\x18", "is compressed with LZ4; pipe it through lz4cat"},
     {"\xfd\x37zXZ", "is compressed with xz; pipe it through xzcat"},
-    {"BZh91AY&SY", "is compressed with bzip2; pipe it through bzcat"},
+
 };
 
 }  // namespace
@@ -131,18 +133,6 @@ bool LineReader::ReadSignature() {
   }
   if (line().starts_with(kBom)) row_ = line_ += kBom.size();
   return true;
-}
-
-std::string_view WithoutLineEnd(std::string_view line) {
-  if (line.ends_with('\n')) line.remove_suffix(1);
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  return line;
-}
-
-bool IsBlank(std::string_view line, char filler) {
-  return std::ranges::all_of(line, [filler](char c) {
-    return c == filler || c == ' ' || c == '\t' || c == '\r' || c == '\n';
-  });
 }
 
 }  // namespace headcount::input

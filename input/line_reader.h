@@ -1,6 +1,7 @@
 // Cuts text into lines, which end with LF, CRLF or CR, and holds the lines of one row.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -9,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "common/limits.h"
-#include "input/byte_source.h"
+#include "input/file.h"
 
 namespace headcount::input {
 
@@ -85,8 +86,17 @@ class LineReader {
   size_t next_cr_ = 0;
 };
 
-std::string_view WithoutLineEnd(std::string_view line);
+inline std::string_view WithoutLineEnd(std::string_view line) {
+  if (line.ends_with('\n')) line.remove_suffix(1);
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
 // Whether `line` has nothing but white space and `filler`.
-bool IsBlank(std::string_view line, char filler = ' ');
+inline bool IsBlank(std::string_view line, char filler = ' ') {
+  return std::ranges::all_of(line, [filler](char c) {
+    return c == filler || c == ' ' || c == '\t' || c == '\r' || c == '\n';
+  });
+}
 
 }  // namespace headcount::input

@@ -20,7 +20,10 @@ absl::StatusOr<Pair> Split(std::string_view flag, std::string_view form, const s
 
 std::string Meant(const std::string& text) { return text == "\\N" ? "" : text; }
 
-size_t Want(const std::string& name, Mapping& mapping) {
+using Use = Mapping::Use;
+
+size_t Want(const std::string& name, Use use, Mapping& mapping) {
+  mapping.uses.push_back(use);
   mapping.wanted.push_back(name);
   return mapping.wanted.size() - 1;
 }
@@ -46,19 +49,23 @@ absl::Status MapLabels(const Options& options, Mapping& mapping) {
     }
   }
 
+  const auto want = [&](size_t d) {
+    const Use use = dimensions[d].type == LabelType::kInt ? Use::kInt : Use::kText;
+    mapping.labels[d].field = Want(fields[d].value_or(dimensions[d].name), use, mapping);
+  };
   mapping.labels.resize(dimensions.size());
   std::vector<size_t> optional;
   for (size_t d = 0; d < dimensions.size(); ++d) {
     if (constants[d]) {
       mapping.labels[d].constant = Meant(*constants[d]);
     } else if (fields[d] || d + options.added_dimensions < dimensions.size()) {
-      mapping.labels[d].field = Want(fields[d].value_or(dimensions[d].name), mapping);
+      want(d);
     } else {
       optional.push_back(d);
     }
   }
   mapping.first_optional = mapping.wanted.size();
-  for (const size_t d : optional) mapping.labels[d].field = Want(dimensions[d].name, mapping);
+  for (const size_t d : optional) want(d);
   mapping.end_optional = mapping.wanted.size();
   return absl::OkStatus();
 }
@@ -69,7 +76,7 @@ absl::Status MapFilters(const Options& options, Mapping& mapping) {
     auto filter = std::ranges::find(mapping.filters, pair.first,
                                     [&](const auto& each) { return mapping.wanted[each.field]; });
     if (filter == mapping.filters.end()) {
-      filter = mapping.filters.insert(filter, {Want(pair.first, mapping)});
+      filter = mapping.filters.insert(filter, {Want(pair.first, Use::kOther, mapping)});
     }
     filter->texts.push_back(Meant(pair.second));
   }
@@ -79,15 +86,19 @@ absl::Status MapFilters(const Options& options, Mapping& mapping) {
 }  // namespace
 
 absl::StatusOr<Mapping> Mapping::Of(const Options& options) {
-  Mapping mapping{.wanted = options.key_columns};
-  if (mapping.wanted.empty()) mapping.wanted.emplace_back();
+  Mapping mapping;
+  const Use key = options.key_type == KeyType::kString ? Use::kText
+                  : options.key_type == KeyType::kInt  ? Use::kInt
+                                                       : Use::kSixteenBytes;
+  for (const std::string& name : options.key_columns) Want(name, key, mapping);
+  if (mapping.wanted.empty()) Want("", key, mapping);
   mapping.key_fields = mapping.wanted.size();
   if (mapping.key_fields > 1 && options.key_type != KeyType::kString) {
     return Invalid("a --key of several columns needs a counter with string keys");
   }
   if (!options.key_else.empty()) {
     if (mapping.key_fields > 1) return Invalid("--key-else needs a --key of one column");
-    mapping.key_else = Want(options.key_else, mapping);
+    mapping.key_else = Want(options.key_else, key, mapping);
   }
   HEADCOUNT_TRY(MapLabels(options, mapping));
   if (!options.time_column.empty()) {
@@ -95,23 +106,18 @@ absl::StatusOr<Mapping> Mapping::Of(const Options& options) {
     if (names.size() > 2 || std::ranges::contains(names, "")) {
       return Invalid("--time takes one column, or a date's and a time's as in --time date,time");
     }
-    for (const std::string& name : names) mapping.time.push_back(Want(name, mapping));
+    const Use use = names.size() > 1            ? Use::kOther
+                    : options.time_zone.empty() ? Use::kTime
+                                                : Use::kLocalTime;
+    for (const std::string& name : names) mapping.time.push_back(Want(name, use, mapping));
   }
   if (!options.value_column.empty()) {
-    mapping.value = Want(options.value_column, mapping);
+    mapping.value = Want(options.value_column, Use::kOther, mapping);
   } else if (options.round || options.decimal_comma) {
     return Invalid("--round and --decimal-comma need --value to name the value's column");
   }
   HEADCOUNT_TRY(MapFilters(options, mapping));
   return mapping;
-}
-
-std::vector<std::string> Mapping::Required() const {
-  std::vector<std::string> required;
-  for (size_t field = 0; field < wanted.size(); ++field) {
-    if (!IsOptional(field)) required.push_back(wanted[field]);
-  }
-  return required;
 }
 
 bool Mapping::Passes(std::span<const std::string_view> fields) const {

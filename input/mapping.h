@@ -8,12 +8,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "input/reader.h"
+#include "input/options.h"
 
 namespace headcount::input {
 
 // A field is known by its place in `wanted`.
 struct Mapping {
+  // What a field is read as, where that matters to a format with types.
+  enum class Use : uint8_t { kText, kInt, kSixteenBytes, kTime, kLocalTime, kOther };
+
   struct Label {
     std::optional<size_t> field;
     std::string constant;  // If it has no field. Empty is the null label.
@@ -27,11 +30,12 @@ struct Mapping {
   static absl::StatusOr<Mapping> Of(const Options& options);
 
   bool IsOptional(size_t field) const { return field >= first_optional && field < end_optional; }
-  std::vector<std::string> Required() const;
+
   bool Passes(std::span<const std::string_view> fields) const;
 
   // The names of the fields to read, with the key's first. One that is empty is a whole line.
   std::vector<std::string> wanted;
+  std::vector<Use> uses;
   // Those that a file may lack.
   size_t first_optional = 0;
   size_t end_optional = 0;

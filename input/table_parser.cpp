@@ -55,17 +55,13 @@ bool SaysTotal(std::string_view field) {
 class TableParser final : public RowParser {
  public:
   TableParser(LineReader lines, Header header, const Layout& layout)
-      : RowParser(std::move(lines), header.columns.size()),
-        layout_(layout),
+      : RowParser(std::move(lines), layout),
         header_(std::move(header)),
         splitter_(header_.delimiter),
         may_be_padded_(layout.delimiters.size() > 1 && header_.delimiter.byte != ' ' &&
                        HasSpaceAfterEach(header_.text, header_.delimiter.byte)) {}
 
   std::string_view header() const override { return header_.text; }
-  bool Has(size_t field) const override {
-    return field < header_.columns.size() && header_.columns[field] != kNoColumn;
-  }
 
   std::unique_ptr<RowParser> Fork(LineReader lines) const override {
     auto fork = std::make_unique<TableParser>(std::move(lines), header_, layout_);
@@ -76,42 +72,43 @@ class TableParser final : public RowParser {
   int revision() const override { return revision_; }
 
  private:
+  bool Has(size_t field) const override {
+    return field < header_.columns.size() && header_.columns[field] != kNoColumn;
+  }
+
   // A log names its columns again when its writer restarts, and they may have changed.
-  absl::Status ReadComment() {
+  absl::Status ReadComment() override {
     std::vector<std::string> names = NamesInComment(text(), layout_.comment);
     if (!header_.is_of_log || names.empty() || names == header_.names) return absl::OkStatus();
     ++revision_;
     return Rename(header_, std::move(names), lines_, layout_);
   }
 
-  absl::StatusOr<bool> Parse() override {
-    if (layout_.IsComment(lines_.line())) {
-      HEADCOUNT_TRY(ReadComment());
-      return false;
-    }
+  bool Parse() override {
     const char delimiter = header_.delimiter.byte;
     if (IsBlank(lines_.line(), delimiter) || RepeatsHeader()) return false;
     if (std::exchange(may_be_padded_, false) && HasSpaceAfterEach(text(), delimiter)) {
-      return Invalid(
+      status_ = Invalid(
           "{0} has a space after each delimiter, and keys and labels are never trimmed unasked. "
           "Give --delimiter '{1} ' to drop the spaces, or --delimiter '{1}' to keep them",
           lines_.name(), delimiter);
     }
     const CsvSplitter::Result result = splitter_.Split(lines_);
     if (lines_.last_line() > lines_.first_line()) {
-      HEADCOUNT_TRY(CheckSwallowedRows(lines_, header_, layout_));
+      status_.Update(CheckSwallowedRows(lines_, header_, layout_));
     }
     if (result != CsvSplitter::Result::kRow) {
-      fault_ = BadQuotes(result);
+      row_.fault = BadQuotes(result);
     } else if (splitter_.size() != header_.names.size()) {
-      fault_ = Ragged();
+      row_.fault = Ragged();
     } else if (layout_.time.empty() && MaySayTotal(splitter_.field(0)) && LooksLikeTotals() &&
                IsLastRow()) {
-      fault_ = {"", fmt::format("{} looks like a row of totals, which is no event; remove it, or "
+      row_.fault = {"",
+                    fmt::format("{} looks like a row of totals, which is no event; remove it, or "
                                 "move it up if it is one",
                                 Quoted(text()))};
     } else {
-      for (size_t i = 0; i < fields_.size(); ++i) fields_[i] = Field(header_.columns[i]);
+      for (size_t i = 0; i < row_.fields.size(); ++i) row_.fields[i] = Field(header_.columns[i]);
     }
     return true;
   }
@@ -182,7 +179,6 @@ class TableParser final : public RowParser {
                             : "A field that holds the delimiter needs quotes around it")};
   }
 
-  const Layout& layout_;
   Header header_;
   CsvSplitter splitter_;
   bool may_be_padded_;  // Until the first row settles it.

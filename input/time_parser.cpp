@@ -96,7 +96,7 @@ absl::StatusOr<TimeParser> TimeParser::Create(const Options& options) {
     parser.unit_digits_ = 3 * static_cast<int>(found - kUnits);
   }
   if (!options.time_format.empty()) HEADCOUNT_TRY(parser.SetFormat(options.time_format));
-  parser.days_.resize(kCachedDays);
+
   return parser;
 }
 
@@ -144,6 +144,11 @@ absl::StatusOr<int64_t> TimeParser::Parse(std::string_view text) {
   return *time;
 }
 
+absl::Status TimeParser::CheckRange(int64_t milliseconds) {
+  if (IsInRange(milliseconds)) return absl::OkStatus();
+  return Invalid("the time is outside the years 1 to 9999");
+}
+
 std::optional<int64_t> TimeParser::FromDay(std::string_view text) {
   std::string_view rest;
   int64_t milliseconds = 0;
@@ -170,6 +175,7 @@ std::optional<int64_t> TimeParser::FromDay(std::string_view text) {
   if (text.size() < kDateBytes || text[4] != '-') return std::nullopt;
 
   const std::string_view date = text.substr(0, kDateBytes);
+  if (days_.empty()) days_.resize(kCachedDays);
   Day& day = days_[((TwoDigits(date, 2) * 12 + TwoDigits(date, 5)) * 31 + TwoDigits(date, 8)) %
                    kCachedDays];
   if (day.date != date || day.offset != rest) {

@@ -13,7 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "input/reader.h"
+#include "input/options.h"
 #include "input/time_format.h"
 
 namespace headcount::input {
@@ -26,6 +26,8 @@ class TimeParser {
   // Floors to a millisecond. Refuses times outside the years 1 to 9999, and epoch numbers that are
   // evidently in another unit. A date alone is the first instant of its day.
   absl::StatusOr<int64_t> Parse(std::string_view text);
+
+  static absl::Status CheckRange(int64_t milliseconds);
 
  private:
   struct Day {

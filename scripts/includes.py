@@ -33,7 +33,8 @@ CONFINED = {
     ),
     r"google/protobuf/|.*\.pb\.h": ("server/", "client/", "bench/", "tests/"),
     r"httplib\.h": ("server/monitoring/monitor.cpp",),
-    r"arrow/": ("server/cluster/arrow_store.cpp",),
+    r"(arrow|parquet)/": ("input/arrow/", "server/cluster/arrow_store.cpp"),
+    r"librdkafka/": ("input/kafka/",),
 }
 
 

@@ -17,7 +17,7 @@ headcount_library(server
   storage/segment_files.cpp)
 target_link_libraries(headcount_server
   PUBLIC headcount_engine headcount_internal_proto prometheus-cpp::core spdlog::spdlog
-  PRIVATE Arrow::arrow_shared gRPC::grpc++_reflection OpenSSL::Crypto PostgreSQL::PostgreSQL
+  PRIVATE headcount_s3 gRPC::grpc++_reflection OpenSSL::Crypto PostgreSQL::PostgreSQL
           simdjson::simdjson)
 
 add_executable(headcountd main.cpp)

@@ -109,7 +109,7 @@ class Commands {
                            "create visits --by country,campaign:int --window 1h --retain 90d", 1);
     AddList(create, "--by", to_.by, "Dimensions, as NAME or NAME:int")->delimiter(',');
     create.add_option("--key-type", to_.key_type)
-        ->check(CLI::IsMember({"string", "int", "uuid"}))
+        ->check(CLI::IsMember({"string", "int", "uuid", "ip"}))
         ->capture_default_str();
     create.add_option("--window", to_.window, "Keep times to this length, such as 1h");
     create.add_option("--value-decimals", to_.value_decimals, "Sum values with these decimals");
@@ -128,10 +128,13 @@ class Commands {
   }
 
   void AddIngest() {
-    CLI::App& ingest = Add("ingest", "Count the rows of CSV, TSV, JSON Lines or key files",
+    CLI::App& ingest = Add("ingest", "Count the rows of files, a folder, a bucket or a Kafka topic",
                            "ingest visits day.csv.gz --key user --time seen_at --value amount", 1);
     input::Options& to = to_.input;
-    ingest.add_option("FILE", to.files, "Gzipped or not; - is standard input")->required();
+    ingest
+        .add_option("FILE", to_.files,
+                    "Or a folder, s3://BUCKET/PATH or kafka://BROKERS/TOPIC. - is standard input")
+        ->required();
     AddList(ingest, "--key", to.key_columns, "The key's column, or several")->delimiter(',');
     ingest.add_option("--key-else", to.key_else, "The key's column in rows that lack the first");
     AddTexts(ingest, "--label", to.labels, "DIM=FIELD, if the column has another name");
@@ -144,7 +147,8 @@ class Commands {
     ingest.add_flag("--round", to.round, "Round values to the counter's decimals");
     ingest.add_flag("--decimal-comma", to.decimal_comma, "Values are written like 1234,5");
     ingest.add_option("--id", to_.id, "Names the run, so that a repeat counts no row twice");
-    ingest.add_option("--format", to.format, "csv, tsv, jsonl or lines. Default: from the file");
+    ingest.add_option("--format", to.format,
+                      "csv, tsv, jsonl, lines, parquet or arrow. Default: from the file");
     ingest.add_option("--delimiter", to.delimiter, "One character, or tab");
     ingest.add_option("--quote", to.quote, "'\"', or none if quotes are ordinary text");
     ingest.add_option("--escape", to.escape, "'\\', if a quote within quotes is written \\\"");
@@ -157,6 +161,16 @@ class Commands {
     ingest.add_option("--time-format", to.time_format, "As for strptime, such as '%d/%m/%Y %H:%M'");
     ingest.add_flag("--skip-bad-rows", to.skip_bad_rows, "Report bad rows and go on");
     ingest.add_option("--skip-rows", to.skip_rows, "Pass over this many data rows first");
+
+    KafkaArguments& kafka = to_.kafka;
+    ingest.option_defaults()->group("Kafka");
+    ingest.add_option("--group", kafka.group, "The consumer group, whose copies share the topic");
+    ingest.add_option("--kafka-config", kafka.config_file, "A file of librdkafka's NAME=VALUE");
+    ingest.add_flag("--until-end", kafka.until_end, "Count all that the topic has now, and exit");
+    ingest.add_option("--bad-rows", kafka.bad_rows_file, "Append bad messages to this file");
+    ingest.add_flag("--accept-gap", kafka.accepts_gap, "Go on although Kafka has dropped offsets");
+    ingest.add_flag("--new-topic", kafka.is_new_topic, "Count a re-created topic from its start");
+    ingest.add_option("--metrics-listen", kafka.metrics_address, "Serve /metrics at HOST:PORT");
   }
 
   CLI::App& Zoned(CLI::App& command) {

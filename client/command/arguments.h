@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "input/reader.h"
+#include "input/options.h"
 #include "proto/transport.h"
 
 namespace headcount::command {
@@ -19,6 +19,18 @@ struct SelectionArguments {
   std::string from;
   std::string to;
   std::string last;
+};
+
+struct KafkaArguments {
+  std::string group;
+  std::string config_file;
+  std::string bad_rows_file;
+  std::string metrics_address;
+  bool until_end = false;
+  bool accepts_gap = false;
+  bool is_new_topic = false;
+
+  bool operator==(const KafkaArguments&) const = default;
 };
 
 struct Arguments {
@@ -52,7 +64,9 @@ struct Arguments {
 
   // ingest and producers
   std::vector<std::string> closed;
+  std::vector<std::string> files;
   input::Options input;
+  KafkaArguments kafka;
   std::string id;
 
   // queries and changes to cells

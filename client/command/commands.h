@@ -48,7 +48,7 @@ Field EstimateField(std::string_view name, const v1::Estimate& estimate);
 // cohorts.cpp
 absl::Status Cohorts(const Context& context);
 
-// ingest.cpp
+// ingest/
 absl::Status Ingest(const Context& context);
 
 // synthetic.cpp

@@ -50,7 +50,6 @@ std::vector<Row> DimensionRows(const v1::Counter& counter) {
 }  // namespace
 
 Row CounterRow(const v1::Counter& counter) {
-  constexpr const char* kKeyTypes[] = {"string", "int", "uuid"};
   const v1::Schema& schema = counter.schema();
   const std::string by =
       absl::StrJoin(schema.dimensions(), ",", [](std::string* to, const auto& d) {
@@ -67,7 +66,8 @@ Row CounterRow(const v1::Counter& counter) {
     return bytes == 0 ? Field{name} : Field::Number(name, bytes, Kind::kBytes);
   };
   return {Field::Text("name", counter.name()),
-          Field::Text("key_type", kKeyTypes[schema.key_type() % std::size(kKeyTypes)]),
+          Field::Text("key_type",
+                      std::string(kKeyTypeNames[schema.key_type() % std::size(kKeyTypeNames)])),
           TextOrNull("by", by),
           Duration("window", schema.window_seconds()),
           schema.has_value_decimals() ? Field::Number("value_decimals", schema.value_decimals())

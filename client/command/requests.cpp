@@ -74,9 +74,8 @@ absl::StatusOr<v1::CreateCounterRequest> CreateRequest(const Arguments& argument
   v1::CreateCounterRequest request;
   request.set_name(arguments.counters[0]);
   v1::Schema& schema = *request.mutable_schema();
-  schema.set_key_type(arguments.key_type == "int"    ? v1::KEY_TYPE_INT
-                      : arguments.key_type == "uuid" ? v1::KEY_TYPE_UUID
-                                                     : v1::KEY_TYPE_STRING);
+  schema.set_key_type(static_cast<v1::KeyType>(
+      std::ranges::find(kKeyTypeNames, arguments.key_type) - kKeyTypeNames));
   HEADCOUNT_TRY(AddDimensions("--by", arguments.by, *schema.mutable_dimensions()));
   HEADCOUNT_TRY(AddRollups(arguments, request));
   if (!arguments.window.empty()) {
@@ -188,6 +187,22 @@ absl::StatusOr<v1::DeleteRequest> DeleteRequest(const Arguments& arguments) {
   request.set_counter(arguments.counters[0]);
   HEADCOUNT_TRY(Select(arguments.selection, arguments.zone, *request.mutable_selection()));
   return request;
+}
+
+absl::Status FitToCounter(const v1::Schema& schema, input::Options& options) {
+  if (!options.time_column.empty() && schema.window_seconds() == 0) {
+    return Invalid("--time: the counter was created without --window, so it keeps no times");
+  }
+  if (!options.value_column.empty() && !schema.has_value_decimals()) {
+    return Invalid("--value: the counter was created without --value-decimals");
+  }
+  options.key_type = static_cast<KeyType>(schema.key_type());
+  for (const v1::Dimension& dimension : schema.dimensions()) {
+    options.dimensions.push_back({dimension.name(), static_cast<LabelType>(dimension.type())});
+  }
+  options.added_dimensions = schema.added_dimensions();
+  options.value_decimals = static_cast<int>(schema.value_decimals());
+  return absl::OkStatus();
 }
 
 }  // namespace headcount::command

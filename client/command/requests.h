@@ -17,4 +17,7 @@ absl::StatusOr<v1::MergeRequest> MergeRequest(const Arguments& arguments);
 absl::StatusOr<v1::ImportRequest> ImportRequest(const Arguments& arguments);
 absl::StatusOr<v1::DeleteRequest> DeleteRequest(const Arguments& arguments);
 
+// Gives the options the counter's shape, and checks that they suit it.
+absl::Status FitToCounter(const v1::Schema& schema, input::Options& options);
+
 }  // namespace headcount::command

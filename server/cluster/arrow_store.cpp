@@ -1,7 +1,6 @@
 // An ObjectStore on one of Arrow's file systems.
 #include <arrow/buffer.h>
 #include <arrow/filesystem/localfs.h>
-#include <arrow/filesystem/s3fs.h>
 #include <arrow/io/file.h>
 #include <arrow/util/thread_pool.h>
 #include <fcntl.h>
@@ -12,6 +11,7 @@
 #include "common/id.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "input/arrow/s3.h"
 #include "server/cluster/object_store.h"
 
 namespace headcount::server {
@@ -74,15 +74,10 @@ class ArrowWriter : public ObjectStore::Writer {
   size_t unsent_ = 0;
 };
 
-// AWS's library must be shut down before the process exits, and cannot be started again.
-struct S3Library {
-  ~S3Library() { std::ignore = arrow::fs::EnsureS3Finalized(); }
-};
-
 class ArrowStore : public ObjectStore {
  public:
   ArrowStore(std::shared_ptr<arrow::fs::FileSystem> system, const std::string& root,
-             std::unique_ptr<S3Library> library = nullptr)
+             std::shared_ptr<const void> library = nullptr)
       : library_(std::move(library)),
         system_(std::move(system)),
         root_(root.ends_with('/') ? root : root + "/") {}
@@ -158,32 +153,17 @@ class ArrowStore : public ObjectStore {
     return Checked(status);
   }
 
-  const std::unique_ptr<S3Library> library_;
+  const std::shared_ptr<const void> library_;
   const std::shared_ptr<arrow::fs::FileSystem> system_;
   const std::string root_;
 };
 
 absl::StatusOr<std::shared_ptr<ObjectStore>> OpenS3(const std::string& url) {
-  if (url.find('@') != std::string::npos) {
-    return Invalid(
-        "--storage takes no credentials; give them as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, "
-        "or in AWS's files");
-  }
-  auto library = std::make_unique<S3Library>();
-  HEADCOUNT_TRY(Checked(arrow::fs::EnsureS3Initialized()));
+  const arrow::Result<input::Bucket> opened = input::OpenBucket(url, /*retries=*/2);
+  if (opened.status().IsInvalid()) return Invalid("--storage: {}", opened.status().message());
+  HEADCOUNT_ASSIGN(const input::Bucket bucket, Checked(opened));
   HEADCOUNT_TRY(Checked(arrow::io::SetIOThreadPoolCapacity(kUploadThreads)));
-
-  std::string root;
-  HEADCOUNT_ASSIGN(auto options, Checked(arrow::fs::S3Options::FromUri(url, &root)));
-  if (root.empty()) return Invalid("--storage takes s3://BUCKET/PREFIX, or a directory");
-  options.allow_delayed_open = true;  // A small object then takes one request.
-  if (const char* authorities = std::getenv("SSL_CERT_FILE"))
-    options.tls_ca_file_path = authorities;
-  options.connect_timeout = 2;
-  options.request_timeout = 5;  // Of silence.
-  options.retry_strategy = arrow::fs::S3RetryStrategy::GetAwsDefaultRetryStrategy(2);
-  HEADCOUNT_ASSIGN(auto system, Checked(arrow::fs::S3FileSystem::Make(options)));
-  return std::make_shared<ArrowStore>(std::move(system), root, std::move(library));
+  return std::make_shared<ArrowStore>(bucket.system, bucket.path, bucket.library);
 }
 
 }  // namespace

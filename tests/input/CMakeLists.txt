@@ -2,3 +2,4 @@ headcount_test(input_test SOURCES chunks_test.cpp csv_splitter_test.cpp input_te
                        mapping_test.cpp text_test.cpp
                LIBRARIES headcount_input ZLIB::ZLIB)
 target_compile_definitions(input_test PRIVATE VECTORS="${CMAKE_CURRENT_SOURCE_DIR}/vectors.tsv")
+add_dependencies(input_test headcount_arrow)

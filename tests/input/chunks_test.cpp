@@ -21,7 +21,7 @@ class ChunksTest : public InputTest {
         text += fmt::format(fmt::runtime(lines[random() % (1 + random() % kinds)]), line);
       }
       if (random() % 2 == 0) text += ends[seed % 3];
-      options_.files = {Write(name, text)};
+      files_ = {Write(name, text)};
       options_.skip_bad_rows = random() % 4 != 0;
       options_.skip_rows = random() % 3 == 0 ? random() % 20 : 0;
       options_.threads = 1;

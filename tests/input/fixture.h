@@ -19,6 +19,7 @@
 #include "common/status.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "input/folder.h"
 #include "input/reader.h"
 
 namespace headcount::input {
@@ -65,19 +66,24 @@ class InputTest : public ::testing::Test {
 
   // Makes a pipe the input, and returns its writing end.
   int Pipe(std::string_view text) {
-    options_.files = {folder_ + "/pipe"};
-    std::filesystem::remove(options_.files[0]);
-    EXPECT_EQ(mkfifo(options_.files[0].c_str(), 0600), 0);
-    const int pipe = open(options_.files[0].c_str(), O_RDWR);
+    files_ = {folder_ + "/pipe"};
+    std::filesystem::remove(files_[0]);
+    EXPECT_EQ(mkfifo(files_[0].c_str(), 0600), 0);
+    const int pipe = open(files_[0].c_str(), O_RDWR);
     EXPECT_EQ(write(pipe, text.data(), text.size()), std::ssize(text));
     return pipe;
   }
 
-  // Reads the files in `options_`. Gives each row as "key|labels|time|value", and then any error.
+  absl::Status ReadFiles(const Callbacks& callbacks) {
+    progress_ = {};
+    HEADCOUNT_ASSIGN(const Found found, Find(files_));
+    return Read(found.files, options_, callbacks, progress_);
+  }
+
+  // Reads `files_`. Gives each row as "key|labels|time|value", and then any error.
   std::vector<std::string> ReadAll() {
     std::vector<std::string> lines;
     const auto on_rows = [&](const Rows& rows) {
-      fingerprint_ = rows.fingerprint;
       for (size_t row = 0; row < rows.keys.rows; ++row) {
         std::string& line = lines.emplace_back(Cell(rows.keys, row));
         for (const Column& labels : rows.labels) line += '|' + Cell(labels, row);
@@ -88,13 +94,17 @@ class InputTest : public ::testing::Test {
       return absl::OkStatus();
     };
     const auto on_bad_row = [&](const absl::Status& status) { bad_.push_back(Message(status)); };
-    const absl::Status status = Read(options_, on_rows, on_bad_row, progress_);
+    const auto on_fingerprint = [&](const std::string& text) {
+      fingerprint_ = text;
+      return absl::OkStatus();
+    };
+    const absl::Status status = ReadFiles({on_fingerprint, on_rows, on_bad_row});
     if (!status.ok()) lines.push_back(Message(status));
     return lines;
   }
 
   std::vector<std::string> ReadText(std::string_view text, const std::string& name = "in.csv") {
-    options_.files = {Write(name, text)};
+    files_ = {Write(name, text)};
     return ReadAll();
   }
 
@@ -108,6 +118,7 @@ class InputTest : public ::testing::Test {
   }
 
   std::string folder_;
+  std::vector<std::string> files_;
   Options options_;
   Progress progress_;
   std::string fingerprint_;

@@ -69,7 +69,7 @@ TEST_F(InputTest, EveryFileIsCheckedBeforeAnyRow) {
   const std::string good = Write("good.csv", "user\na\n");
   for (const std::string& bad : {folder_ + "/absent.csv", folder_, Write("bad.csv", "id\n1\n"),
                                  Write("bad.jsonl", "{\"id\":1}\n")}) {
-    options_.files = {good, bad};
+    files_ = {good, bad};
     EXPECT_THAT(ReadAll(), ElementsAre(HasSubstr(bad)));
   }
 }
@@ -233,7 +233,7 @@ TEST_F(InputTest, LargeInputComesInOrderedBatches) {
 
   int calls = 0;
   const auto refuse = [&](const Rows&) { return absl::AbortedError(std::to_string(++calls)); };
-  EXPECT_EQ(Read(options_, refuse, nullptr, progress_), absl::AbortedError("1"));
+  EXPECT_EQ(ReadFiles({.on_rows = refuse}), absl::AbortedError("1"));
   EXPECT_EQ(progress_.rows_passed, 0);
 }
 

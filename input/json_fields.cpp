@@ -1,11 +1,12 @@
-// The rows of JSON Lines. simdjson's On-Demand interface gives a number's text as it was written.
+// simdjson's On-Demand interface gives a number's text as it was written.
+#include "input/json_fields.h"
+
 #include <algorithm>
 #include <utility>
 
 #include "common/status.h"
 #include "common/text.h"
 #include "input/header.h"
-#include "input/row_parser.h"
 #include "simdjson.h"
 
 namespace headcount::input {
@@ -19,29 +20,20 @@ constexpr std::string_view kBadValue =
     "the value is not valid JSON; text needs quotes, a missing value is null, and NaN needs --null "
     "NaN";
 
-class JsonParser final : public RowParser {
+class SimdJsonFields final : public JsonFields {
  public:
-  JsonParser(LineReader lines, const Layout& layout)
-      : RowParser(std::move(lines), layout.wanted.size()),
-        layout_(layout),
+  SimdJsonFields(const Layout& layout, bool checks_columns)
+      : layout_(layout),
         wanted_(layout.wanted),
-        unseen_(layout.Required()),
+        unseen_(checks_columns ? layout.Required() : std::vector<std::string>()),
         is_seen_(wanted_.size()),
         matches_(wanted_.size()) {}
-
-  std::unique_ptr<RowParser> Fork(LineReader lines) const override {
-    auto fork = std::make_unique<JsonParser>(std::move(lines), layout_);
-    fork->unseen_.clear();
-    fork->any_object_ = any_object_;
-    return fork;
-  }
-  // Before the first object, an array is an error and not just a bad row.
-  int revision() const override { return any_object_ ? 1 : 0; }
 
   bool HasAllColumns() const override { return unseen_.empty(); }
   bool Has(size_t field) const override { return is_seen_[field] != 0; }
 
-  absl::Status CheckColumns(std::span<const std::string> columns) const override {
+  absl::Status CheckColumns(std::string_view source,
+                            std::span<const std::string> columns) const override {
     std::vector<std::string> missing;
     for (const std::string& column : columns) {
       if (std::ranges::find(unseen_, column) != unseen_.end()) missing.push_back(column);
@@ -50,39 +42,37 @@ class JsonParser final : public RowParser {
     return Invalid(
         "{} has no row with the field {}{}. If it is meant to be missing, give it as null in the "
         "first row",
-        lines_.name(), ListNames(missing),
-        names_.empty() ? "" : "; its rows have " + ListNames(names_));
+        source, ListNames(missing), names_.empty() ? "" : "; its rows have " + ListNames(names_));
+  }
+
+  bool Read(std::string_view text, Row& row) override {
+    row_ = &row;
+    row.fault.reset();
+    std::ranges::fill(row.fields, std::string_view());
+    std::ranges::fill(matches_, Match::kNone);
+    const simdjson::error_code error = ReadDocument(text);
+    if (error == simdjson::SUCCESS) {
+      any_object_ = true;
+      if (row.fault) row.fault->has_other_fields = true;
+    } else if (error == simdjson::UTF8_ERROR) {
+      row.fault = {"", "the text is not UTF-8, as JSON must be; save it as UTF-8"};
+    } else if (!row.fault) {
+      row.fault = {"", fmt::format("{} is not one whole, valid JSON object{}", Quoted(text),
+                                   layout_.format == Format::kJsonLines
+                                       ? "; JSON Lines has one on each line, with no comma after it"
+                                       : "")};
+    }
+    return error == simdjson::SUCCESS;
   }
 
  private:
-  absl::StatusOr<bool> Parse() override {
-    const std::string_view line = text();
-    if (layout_.IsComment(line)) return false;
-    if (line[line.find_first_not_of(" \t")] == '[' && !any_object_) {
-      return Describe({"",
-                       "this is a JSON array, and JSON Lines has one object on each line; "
-                       "convert it with jq -c '.[]'"});
+  simdjson::error_code ReadDocument(std::string_view text) {
+    if (padded_.size() < text.size() + simdjson::SIMDJSON_PADDING) {
+      padded_.resize(2 * text.size() + simdjson::SIMDJSON_PADDING);
     }
-    std::ranges::fill(fields_, std::string_view());
-    std::ranges::fill(matches_, Match::kNone);
-    const simdjson::error_code error = ReadRow(line);
-    if (error == simdjson::SUCCESS) {
-      any_object_ = true;
-      if (fault_) fault_->has_other_fields = true;
-    } else if (error == simdjson::UTF8_ERROR) {
-      fault_ = {"", "the line is not UTF-8, as JSON must be; save the file as UTF-8"};
-    } else if (!fault_) {
-      fault_ = {"", fmt::format("{} is not one whole, valid JSON object; JSON Lines has one on "
-                                "each line, with no comma after it",
-                                Quoted(line))};
-    }
-    return true;
-  }
-
-  simdjson::error_code ReadRow(std::string_view line) {
-    padded_.assign(line).append(simdjson::SIMDJSON_PADDING, ' ');
+    padded_[text.copy(padded_.data(), text.size())] = ' ';
     json::document document;
-    SIMDJSON_TRY(parser_.iterate(padded_.data(), line.size(), padded_.size()).get(document));
+    SIMDJSON_TRY(parser_.iterate(padded_.data(), text.size(), padded_.size()).get(document));
     json::object object;
     SIMDJSON_TRY(document.get_object().get(object));
     SIMDJSON_TRY(ReadObject(object, ""));
@@ -100,7 +90,7 @@ class JsonParser final : public RowParser {
       json::value value;
       SIMDJSON_TRY(member.value().get(value));
       if (ReadMember(name, value) != simdjson::SUCCESS) {
-        if (!fault_) fault_ = {std::string(name), std::string(kBadValue)};
+        if (!row_->fault) row_->fault = {std::string(name), std::string(kBadValue)};
         return simdjson::TAPE_ERROR;
       }
     }
@@ -129,12 +119,13 @@ class JsonParser final : public RowParser {
       if (match == Match::kNone || match < matches_[i]) continue;
       is_seen_[i] = 1;
       if (std::exchange(matches_[i], match) == match) {
-        fault_ = {wanted_[i], "the row has this field twice; remove one"};
+        row_->fault = {wanted_[i], "the row has this field twice; remove one"};
       } else if (type == json::json_type::object) {
-        fault_ = {wanted_[i], fmt::format("this is an object; name a field within it, as in {}",
-                                          Quoted(wanted_[i] + ".id"))};
+        row_->fault = {wanted_[i],
+                       fmt::format("this is an object; name a field within it, as in {}",
+                                   Quoted(wanted_[i] + ".id"))};
       } else if (type == json::json_type::array) {
-        fault_ = {
+        row_->fault = {
             wanted_[i],
             fmt::format(
                 "this is an array; write a row for each of its elements, or name one, as in {}",
@@ -143,7 +134,7 @@ class JsonParser final : public RowParser {
         if (!text && ReadScalar(value, type, text.emplace()) != simdjson::SUCCESS) {
           return simdjson::TAPE_ERROR;
         }
-        fields_[i] = *text;
+        row_->fields[i] = *text;
       }
     }
     if (type == json::json_type::array && LeadsToWanted(name, '[')) {
@@ -163,7 +154,7 @@ class JsonParser final : public RowParser {
       SIMDJSON_TRY(value.get_string().get(text));
     } else {
       text = value.raw_json_token();
-      text = text.substr(0, text.find_last_not_of(" \t") + 1);
+      text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
     }
     if (layout_.IsGivenNull(text)) {
       text = {};
@@ -201,12 +192,13 @@ class JsonParser final : public RowParser {
   bool any_object_ = false;
   std::string padded_;
   json::parser parser_;
+  Row* row_ = nullptr;
 };
 
 }  // namespace
 
-std::unique_ptr<RowParser> MakeJsonParser(LineReader lines, const Layout& layout) {
-  return std::make_unique<JsonParser>(std::move(lines), layout);
+std::unique_ptr<JsonFields> JsonFields::Create(const Layout& layout, bool checks_columns) {
+  return std::make_unique<SimdJsonFields>(layout, checks_columns);
 }
 
 }  // namespace headcount::input

@@ -1,0 +1,80 @@
+#include "client/command/ingest/partition.h"
+
+#include "common/status.h"
+#include "common/text.h"
+
+namespace headcount::command {
+
+absl::Status Partition::Open(const Context& context, const std::string& identity,
+                             const client::Writer* beside) {
+  HEADCOUNT_ASSIGN(writer,
+                   context.patient.OpenWriter(context.arguments.counters[0],
+                                              {.id = fmt::format("kafka/{}/{}", topic, number),
+                                               .input = identity,
+                                               .stop = &is_interrupted,
+                                               .checksums = false,
+                                               .any_input = true,
+                                               .beside = beside}));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> Partition::Resume(const Context& context, const std::string& identity,
+                                           Positions extent) {
+  const KafkaArguments& flags = context.arguments.kafka;
+  const std::string name = fmt::format("partition {} of {}", number, Quoted(topic));
+  const auto is_beyond = [&] {
+    return !writer->applied().Within({extent.end, UINT64_MAX}).empty();
+  };
+  const auto is_other = [&] { return writer->input() != identity || is_beyond(); };
+  if (is_other() && (flags.is_new_topic || writer->applied().size() == 0)) {
+    if (flags.is_new_topic) Say(name + " is counted from its start, as a new one");
+    HEADCOUNT_TRY(writer->Forget());
+    HEADCOUNT_TRY(Open(context, identity, writer.get()));
+  }
+  if (is_other()) {
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "{} is not the one that was counted: {}. If the topic was re-created, run once "
+                 "with --new-topic, which counts all that it holds now",
+                 name,
+                 writer->input() != identity
+                     ? fmt::format("the ids of its cluster and topic were {}, and are now {}",
+                                   Quoted(writer->input()), Quoted(identity))
+                     : fmt::format("it ends at offset {}, and those up to {} were counted",
+                                   extent.end, writer->applied().Within().back().end));
+  }
+
+  RangeSet applied = writer->applied();
+  is_new = applied.size() == 0;
+  uint64_t lost = 0;
+  for (const Positions& gap : applied.Gaps({0, is_new ? 0 : extent.first})) {
+    lost += gap.end - gap.first;
+  }
+  if (lost > 0) {
+    const std::string loss = fmt::format(
+        "Kafka has dropped {} offsets of {} that were never counted; it now starts at {}", lost,
+        name, extent.first);
+    if (!flags.accepts_gap) {
+      return Error(absl::StatusCode::kDataLoss,
+                   "{}. To go on without them, run once with --accept-gap", loss);
+    }
+    Say(loss);
+  }
+  // On its own, and first, so that from now on any gap below Kafka's start is a loss.
+  if (is_new || lost > 0) {
+    HEADCOUNT_TRY(writer->WriteAt({}, {}, {0, extent.first}));
+    HEADCOUNT_TRY(writer->Flush());
+  }
+  next = sent_to = applied.Gaps({extent.first, UINT64_MAX}).front().first;
+  end = extent.end;
+  return lost;
+}
+
+absl::Status Partition::Send() {
+  if (next == sent_to) return absl::OkStatus();
+  const absl::Status status =
+      writer->WriteAt(ToSend(batch.Take()), offsets, {std::exchange(sent_to, next), next});
+  offsets.clear();
+  return status;
+}
+
+}  // namespace headcount::command

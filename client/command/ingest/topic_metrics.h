@@ -1,0 +1,26 @@
+// What a consumer of Kafka shows to Prometheus. docs/kafka.md lists it.
+#pragma once
+
+#include "client/command/ingest/messages.h"
+
+namespace headcount::command {
+
+class TopicMetrics {
+ public:
+  struct Figures {
+    Messages::Counts messages;
+    client::Report sent;
+    std::map<int32_t, uint64_t> lags;  // Of the assigned partitions.
+    uint64_t lost_offsets = 0;
+    uint64_t errors = 0;
+  };
+
+  static absl::StatusOr<std::shared_ptr<TopicMetrics>> Serve(const std::string& address,
+                                                             const std::string& topic,
+                                                             const std::string& counter);
+  virtual ~TopicMetrics() = default;
+
+  virtual void Set(Figures figures) = 0;
+};
+
+}  // namespace headcount::command
