@@ -129,7 +129,7 @@ def test_a_lasting_failure_is_raised_and_ends_with_the_client(server, create, ca
 def program_that_failed_to_send(server):
     """Leaves `server` dead. The program ends when its input does."""
     program = f"""import sys, headcount
-client = headcount.Client({server.addresses!r}, retry=0)
+client = headcount.Client({server.addresses!r}, retry=2)  # gRPC takes a second to reconnect.
 producer = client.producer(client.create("c", key_type="int"), "last")
 print(flush=True)
 input()

@@ -268,6 +268,8 @@ def column(values: Any, name: str, *, is_ip: bool = False) -> pa.Array | pa.Chun
 def _from_numpy(values: np.ndarray[Any, Any]) -> pa.Array | pa.ChunkedArray:
     if values.dtype.kind == "T":
         return _from_objects(values.tolist())
+    if values.dtype.kind == "V" and not values.dtype.names:
+        return pa.array(values, pa.binary(values.itemsize))
     array = pa.array(
         values if values.dtype.isnative else values.astype(values.dtype.newbyteorder())
     )
