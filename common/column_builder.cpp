@@ -1,5 +1,7 @@
 #include "common/column_builder.h"
 
+#include <utility>
+
 namespace headcount {
 
 void ColumnBuilder::AddBytes(std::string_view bytes) {
@@ -36,11 +38,17 @@ void ColumnBuilder::ReserveLike(const ColumnBuilder& other) {
 }
 
 void ColumnBuilder::Narrow() {
-  if (form_ != Column::Form::kInt64) return;
+  if (form_ != Column::Form::kInt64 || words_.empty() || !std::in_range<int32_t>(words_[0])) return;
+  // In one pass, which the compiler makes of vectors.
+  indexes_.resize(words_.size());
+  const std::span<const int64_t> words = words_;
+  uint32_t* const halves = indexes_.data();
   uint64_t high_bits = 0;
-  for (const int64_t word : words_) high_bits |= (static_cast<uint64_t>(word) + (1U << 31)) >> 32;
+  for (size_t row = 0; row < words.size(); ++row) {
+    high_bits |= (static_cast<uint64_t>(words[row]) + (1U << 31)) >> 32;
+    halves[row] = static_cast<uint32_t>(words[row]);
+  }
   is_narrow_ = high_bits == 0;
-  if (is_narrow_) indexes_.assign(words_.begin(), words_.end());
 }
 
 void ColumnBuilder::Clear() {

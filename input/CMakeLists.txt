@@ -7,6 +7,9 @@ target_link_libraries(headcount_input
   PUBLIC headcount_common Threads::Threads
   PRIVATE simdjson::simdjson ${XXHASH_LIBRARY} ZLIB::ZLIB ${CMAKE_DL_LIBS})
 
+# A vector that loads what two plain stores have just written stalls, and rows are made of those.
+target_compile_options(headcount_input PRIVATE $<$<CONFIG:Release>:-O3> -fno-tree-slp-vectorize)
+
 headcount_library(s3 arrow/s3.cpp)
 target_link_libraries(headcount_s3 PUBLIC Arrow::arrow_shared)
 

@@ -112,7 +112,8 @@ Fault BatchBuilder::Blame(std::span<const size_t> fields, const absl::Status& st
 }
 
 inline bool BatchBuilder::TakePlain(const Row& row, size_t field, Slot& slot) {
-  const std::string_view text = slot.bytes = row.fields[field];
+  const std::string_view text(row.fields[field].data(), row.fields[field].size());
+  slot.bytes = text;
   if (slot.kind == Kind::kStringLabel) return text.size() <= kMaxLabelBytes;
   if (slot.builder.form() != Column::Form::kInt64) return row.IsNative(field);
   if (!row.IsNative(field)) return ParsePlain(text, slot.number);

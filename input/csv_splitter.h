@@ -51,6 +51,8 @@ class CsvSplitter {
     Form form = Form::kPlain;
   };
 
+  // The usual row, 16 bytes at a time. False if it has a quote.
+  bool SplitUnquoted();
   // Each leaves `at` on the delimiter after the field, or at the end of the row.
   void TakePlain(size_t& at);
   Result TakeQuoted(LineReader& lines, size_t& at);

@@ -38,12 +38,12 @@ absl::Status Rename(Header& header, std::vector<std::string> names, const LineRe
 // From worst to best. A loose match differs in ASCII letter case or in surrounding spaces.
 enum class Match : uint8_t { kNone, kLoose, kExact };
 bool MatchesLoosely(std::string_view name, std::string_view wanted);
+// By the first bytes of two names. Every field of every JSON row comes here, and most differ so.
+inline bool MayMatch(char name, char wanted) {
+  return name <= ' ' || wanted <= ' ' || (name | ' ') == (wanted | ' ');
+}
 inline Match MatchName(std::string_view name, std::string_view wanted) {
-  // Every field of every JSON row comes here, and most differ in their first letter.
-  if (!name.empty() && !wanted.empty() && name[0] > ' ' && wanted[0] > ' ' &&
-      (name[0] | ' ') != (wanted[0] | ' ')) {
-    return Match::kNone;
-  }
+  if (!name.empty() && !wanted.empty() && !MayMatch(name[0], wanted[0])) return Match::kNone;
   if (name == wanted) return Match::kExact;
   return MatchesLoosely(name, wanted) ? Match::kLoose : Match::kNone;
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "input/header.h"
@@ -27,7 +28,13 @@ class SimdJsonFields final : public JsonFields {
         wanted_(layout.wanted),
         unseen_(checks_columns ? layout.Required() : std::vector<std::string>()),
         is_seen_(wanted_.size()),
-        matches_(wanted_.size()) {}
+        matches_(wanted_.size()) {
+    for (size_t byte = 0; byte < initials_.size(); ++byte) {
+      initials_[byte] = std::ranges::any_of(wanted_, [&](const std::string& wanted) {
+        return MayMatch(static_cast<char>(byte), wanted[0]);
+      });
+    }
+  }
 
   bool HasAllColumns() const override { return unseen_.empty(); }
   bool Has(size_t field) const override { return is_seen_[field] != 0; }
@@ -75,26 +82,35 @@ class SimdJsonFields final : public JsonFields {
     SIMDJSON_TRY(parser_.iterate(padded_.data(), text.size(), padded_.size()).get(document));
     json::object object;
     SIMDJSON_TRY(document.get_object().get(object));
-    SIMDJSON_TRY(ReadObject(object, ""));
+    SIMDJSON_TRY(ReadObject(object, {}));
     const bool at_end = document.current_location().error() == simdjson::OUT_OF_BOUNDS;
     return at_end ? simdjson::SUCCESS : simdjson::TAPE_ERROR;
   }
 
   // `prefix` is the object's path, such as "user.".
-  simdjson::error_code ReadObject(json::object& object, const std::string& prefix) {
+  simdjson::error_code ReadObject(json::object& object, std::string_view prefix) {
     std::string path;
-    for (auto member : object) {
-      std::string_view name;
-      SIMDJSON_TRY(member.unescaped_key().get(name));
+    for (auto result : object) {
+      SIMDJSON_TRY(result.error());
+
+      json::field& member = result.value_unsafe();
+      std::string_view name = member.escaped_key();
+      if (std::ranges::any_of(name, [](char c) { return c == '\\'; })) {
+        SIMDJSON_TRY(member.unescaped_key().get(name));
+      }
       if (!prefix.empty()) name = path.assign(prefix).append(name);
-      json::value value;
-      SIMDJSON_TRY(member.value().get(value));
-      if (ReadMember(name, value) != simdjson::SUCCESS) {
+      if (!IsOfInterest(name)) continue;
+      if (ReadMember(name, member.value()) != simdjson::SUCCESS) {
         if (!row_->fault) row_->fault = {std::string(name), std::string(kBadValue)};
         return simdjson::TAPE_ERROR;
       }
     }
     return simdjson::SUCCESS;
+  }
+
+  // Rules out most fields by their first letter.
+  bool IsOfInterest(std::string_view name) const {
+    return name.empty() || !unseen_.empty() || initials_[static_cast<uint8_t>(name[0])];
   }
 
   // Its items are named as in "items[0]".
@@ -154,14 +170,17 @@ class SimdJsonFields final : public JsonFields {
       SIMDJSON_TRY(value.get_string().get(text));
     } else {
       text = value.raw_json_token();
-      text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+      while (!text.empty() && absl::ascii_isspace(text.back())) text.remove_suffix(1);
     }
     if (layout_.IsGivenNull(text)) {
       text = {};
       return simdjson::SUCCESS;
     }
     if (type == json::json_type::string) return simdjson::SUCCESS;
-    if (type == json::json_type::number) return value.get_double().error();  // Only as a check.
+    if (type == json::json_type::number) {
+      const bool is_plain = text[0] != '0' && std::ranges::all_of(text, absl::ascii_isdigit);
+      return is_plain ? simdjson::SUCCESS : value.get_double().error();  // Only as a check.
+    }
     if (type == json::json_type::boolean) return value.get_bool().error();
     return std::exchange(text, {}) == "null" ? simdjson::SUCCESS : simdjson::N_ATOM_ERROR;
   }
@@ -189,6 +208,7 @@ class SimdJsonFields final : public JsonFields {
   std::vector<uint8_t> is_seen_;     // For each wanted one.
   std::vector<std::string> names_;
   std::vector<Match> matches_;  // How well this row has matched each wanted name so far.
+  std::array<bool, 256> initials_{};
   bool any_object_ = false;
   std::string padded_;
   json::parser parser_;

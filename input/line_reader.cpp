@@ -37,7 +37,7 @@ constexpr Foreign kForeign[] = {
 
 }  // namespace
 
-bool LineReader::NextRow() {
+[[gnu::flatten]] bool LineReader::NextRow() {
   if (too_long_ && !PassLongLine()) return false;
   row_ = line_ = next_;
   size_t end = 0;
@@ -98,7 +98,7 @@ size_t LineReader::Find(char byte, size_t& from) {
 }
 
 // Drops what lies before the row and reads more.
-void LineReader::Fill() {
+[[gnu::noinline]] void LineReader::Fill() {
   if (const size_t dropped = row_; dropped > 0) {
     dropped_ += dropped;
     std::memmove(buffer_.data(), buffer_.data() + dropped, filled_ - dropped);
@@ -106,7 +106,7 @@ void LineReader::Fill() {
       *offset -= dropped;
     }
   }
-  if (buffer_.size() < filled_ + kReadBytes) buffer_.resize(filled_ + kReadBytes);
+  buffer_.resize(std::max(buffer_.size(), filled_ + kReadBytes + kPadding));
   const absl::StatusOr<size_t> bytes = source_->Read({buffer_.data() + filled_, kReadBytes});
   status_ = bytes.status();
   filled_ += bytes.value_or(0);
@@ -124,7 +124,7 @@ bool LineReader::PassLongLine() {
   }
 }
 
-bool LineReader::ReadSignature() {
+[[gnu::noinline]] bool LineReader::ReadSignature() {
   for (const Foreign& foreign : kForeign) {
     if (line().starts_with(foreign.start)) {
       status_ = Invalid("{} {}", name_, foreign.advice);

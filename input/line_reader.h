@@ -28,6 +28,9 @@ struct Place {
 
 class LineReader {
  public:
+  // So many bytes after a row may be read, whatever they are.
+  static constexpr size_t kPadding = 64;
+
   // `name` is the file's, for messages. The source is at `start`.
   LineReader(std::string name, std::unique_ptr<ByteSource> source, Place start = {})
       : name_(std::move(name)),

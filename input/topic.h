@@ -31,7 +31,7 @@ class Topic {
     std::optional<int64_t> time;            // In milliseconds.
   };
 
-  // It is called within the topic's own calls. An error is returned from Poll or ReadAll.
+  // It is called within the topic's own calls. An error is returned from Poll or Read.
   class Listener {
    public:
     virtual ~Listener() = default;
@@ -55,16 +55,17 @@ class Topic {
   // Leaves the group.
   virtual ~Topic() = default;
 
-  virtual absl::StatusOr<Description> Describe() = 0;
+  virtual absl::StatusOr<Description> Describe(std::chrono::milliseconds patience) = 0;
   // The offsets that each has now.
   virtual absl::StatusOr<std::map<int32_t, Positions>> Extents(
       std::span<const int32_t> partitions) = 0;
-  // As of the last fetch.
+  // As of the last fetch. Any thread may ask.
   virtual std::optional<uint64_t> LastKnownEnd(int32_t partition) = 0;
 
-  // One of these two comes before Poll. The second reads the partitions outside the group.
+  // One of these two comes before Poll. The second has these partitions assigned, whatever the
+  // group says.
   virtual absl::Status Join() = 0;
-  virtual absl::Status ReadAll(std::span<const int32_t> partitions) = 0;
+  virtual absl::Status Read(std::span<const int32_t> partitions) = 0;
   // Hands over what has come, or waits this long at most.
   virtual absl::Status Poll(std::chrono::milliseconds patience) = 0;
   // Only for tools that show lag, so a failure is of no account.

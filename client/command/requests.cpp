@@ -190,6 +190,9 @@ absl::StatusOr<v1::DeleteRequest> DeleteRequest(const Arguments& arguments) {
 }
 
 absl::Status FitToCounter(const v1::Schema& schema, input::Options& options) {
+  if (!v1::KeyType_IsValid(schema.key_type())) {
+    return Invalid("the counter has a key type of a later release; upgrade this command");
+  }
   if (!options.time_column.empty() && schema.window_seconds() == 0) {
     return Invalid("--time: the counter was created without --window, so it keeps no times");
   }

@@ -32,13 +32,13 @@ std::span<rd_kafka_topic_partition_t> Entries(const rd_kafka_topic_partition_lis
   return {list.elems, static_cast<size_t>(list.cnt)};
 }
 
+// librdkafka's own message might show a password.
 absl::Status Set(Settings& settings, std::string_view name, std::string_view value) {
-  std::array<char, 512> reason{};
-  if (rd_kafka_conf_set(settings.get(), std::string(name).c_str(), std::string(value).c_str(),
-                        reason.data(), reason.size()) == RD_KAFKA_CONF_OK) {
-    return absl::OkStatus();
-  }
-  return Invalid("--kafka-config: {}", reason.data());
+  const rd_kafka_conf_res_t result = rd_kafka_conf_set(settings.get(), std::string(name).c_str(),
+                                                       std::string(value).c_str(), nullptr, 0);
+  if (result == RD_KAFKA_CONF_OK) return absl::OkStatus();
+  if (result == RD_KAFKA_CONF_INVALID) return Invalid("librdkafka takes no such {}", name);
+  return Invalid("librdkafka has no such property; some of Java's have other names there");
 }
 
 absl::StatusOr<Settings> SettingsOf(const TopicOptions& options) {
@@ -51,10 +51,12 @@ absl::StatusOr<Settings> SettingsOf(const TopicOptions& options) {
     ++number;
     line = absl::StripAsciiWhitespace(absl::StripPrefix(line, kBom));
     if (line.empty() || line.starts_with('#')) continue;
-    // The line may be a password, so it is not shown.
+
     if (!line.contains('=')) return Invalid("--kafka-config: line {} is not NAME=VALUE", number);
-    HEADCOUNT_TRY(Set(settings, absl::StripAsciiWhitespace(line.substr(0, line.find('='))),
-                      absl::StripAsciiWhitespace(line.substr(line.find('=') + 1))));
+    const absl::Status set =
+        Set(settings, absl::StripAsciiWhitespace(line.substr(0, line.find('='))),
+            absl::StripAsciiWhitespace(line.substr(line.find('=') + 1)));
+    if (!set.ok()) return Invalid("--kafka-config: line {}: {}", number, Message(set));
   }
   using Setting = std::pair<std::string_view, std::string_view>;
   for (const auto& [name, value] : {Setting("bootstrap.servers", options.brokers),
@@ -92,14 +94,15 @@ class KafkaTopic final : public Topic {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Description> Describe() override {
+  absl::StatusOr<Description> Describe(std::chrono::milliseconds patience) override {
     const char* name = name_.c_str();
     const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> names(
         rd_kafka_TopicCollection_of_topic_names(&name, 1));
     HEADCOUNT_ASSIGN(const Event reply,
-                     Ask(RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, [&](auto* options, auto* queue) {
-                       rd_kafka_DescribeTopics(kafka_.get(), names.get(), options, queue);
-                     }));
+                     Ask(RD_KAFKA_ADMIN_OP_DESCRIBETOPICS, static_cast<int>(patience.count()),
+                         [&](auto* options, auto* queue) {
+                           rd_kafka_DescribeTopics(kafka_.get(), names.get(), options, queue);
+                         }));
     size_t count = 0;
     const rd_kafka_TopicDescription_t* topic = *rd_kafka_DescribeTopics_result_topics(
         rd_kafka_event_DescribeTopics_result(reply.get()), &count);
@@ -148,7 +151,7 @@ class KafkaTopic final : public Topic {
     return Checked(rd_kafka_subscribe(kafka_.get(), topics.get()));
   }
 
-  absl::Status ReadAll(std::span<const int32_t> partitions) override {
+  absl::Status Read(std::span<const int32_t> partitions) override {
     Assign({std::from_range, partitions});
     return failure_;
   }
@@ -228,10 +231,10 @@ class KafkaTopic final : public Topic {
   }
 
   template <typename Request>
-  absl::StatusOr<Event> Ask(rd_kafka_admin_op_t kind, Request request) {
+  absl::StatusOr<Event> Ask(rd_kafka_admin_op_t kind, int milliseconds, Request request) {
     const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
         rd_kafka_AdminOptions_new(kafka_.get(), kind));
-    rd_kafka_AdminOptions_set_request_timeout(options.get(), kPatienceMilliseconds, nullptr, 0);
+    rd_kafka_AdminOptions_set_request_timeout(options.get(), milliseconds, nullptr, 0);
     const Queue queue(rd_kafka_queue_new(kafka_.get()));
     request(options.get(), queue.get());
     Event reply;

@@ -77,7 +77,8 @@ void Messages::Report(const input::Topic::Message& message, const input::Fault& 
   } else {
     line["message_base64"] = absl::Base64Escape(*message.value);
   }
-  std::fputs((line.dump(-1, ' ', /*ensure_ascii=*/true) + "\n").c_str(), bad_rows_.get());
+  const std::string text = line.dump(-1, ' ', /*ensure_ascii=*/true) + "\n";
+  if (std::fputs(text.c_str(), bad_rows_.get()) == EOF) writing_.Update(CannotWrite());
   has_unsynced_bad_rows_ = true;
 }
 
@@ -92,12 +93,12 @@ absl::Status Messages::CheckFields() {
 }
 
 absl::StatusOr<bool> Messages::MayPass(bool is_first_run) {
-  if (std::exchange(has_unsynced_bad_rows_, false) &&
-      (std::ferror(bad_rows_.get()) != 0 ||
-       (fsync(fileno(bad_rows_.get())) != 0 && errno != EINVAL))) {
-    has_unsynced_bad_rows_ = true;
-    return CannotWrite();
+  // A pipe cannot be synced.
+  if (std::exchange(has_unsynced_bad_rows_, false) && fsync(fileno(bad_rows_.get())) != 0 &&
+      errno != EINVAL) {
+    writing_.Update(CannotWrite());
   }
+  HEADCOUNT_TRY(writing_);
   if (counts_.read > 0) {
     if (!has_checked_fields_) HEADCOUNT_TRY(CheckFields());
     return has_checked_fields_ = true;

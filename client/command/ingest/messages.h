@@ -51,6 +51,7 @@ class Messages {
   SteadyClock::time_point quiet_until_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> bad_rows_{nullptr, std::fclose};
   bool has_unsynced_bad_rows_ = false;
+  absl::Status writing_;
 };
 
 }  // namespace headcount::command

@@ -1,5 +1,6 @@
 // A Kafka topic. The group only assigns partitions: what has been counted is known to the server
 // alone, so a copy that has lost a partition without knowing it can do no harm.
+#include <ranges>
 #include <thread>
 
 #include "client/command/ingest/partition.h"
@@ -64,16 +65,16 @@ class TopicRun final : public Topic::Listener {
     HEADCOUNT_ASSIGN(const input::TopicOptions topic, TopicOptionsOf(context_.arguments));
     name_ = topic.name;
     HEADCOUNT_ASSIGN(messages_, Messages::Create(options_, name_, flags_.bad_rows_file));
-    if (!flags_.metrics_address.empty()) {
-      HEADCOUNT_ASSIGN(metrics_, TopicMetrics::Serve(flags_.metrics_address, name_,
-                                                     context_.arguments.counters[0]));
-    }
     CatchInterrupts();
     HEADCOUNT_ASSIGN(const input::KafkaModule* kafka, input::KafkaModule::Load());
     HEADCOUNT_ASSIGN(topic_, kafka->Open(topic, *this));
-    HEADCOUNT_ASSIGN(const Topic::Description description, topic_->Describe());
+    if (!flags_.metrics_address.empty()) {
+      HEADCOUNT_ASSIGN(metrics_, TopicMetrics::Serve(flags_.metrics_address, *topic_, name_,
+                                                     context_.arguments.counters[0]));
+    }
+    HEADCOUNT_ASSIGN(const Topic::Description description, topic_->Describe(15s));
     identity_ = description.identity;
-    HEADCOUNT_TRY(flags_.until_end ? topic_->ReadAll(description.partitions) : topic_->Join());
+    HEADCOUNT_TRY(flags_.until_end ? topic_->Read(description.partitions) : topic_->Join());
 
     absl::Status status = Consume();
     if (status.ok()) status = Settle(/*waits=*/true);
@@ -91,11 +92,15 @@ class TopicRun final : public Topic::Listener {
     Every sending(200ms);
     Every settling(2s);
     Every checking(10s);
+    Every reopening(24h);  // The server would forget the producer of a quiet partition.
     while (!is_interrupted && !(flags_.until_end && IsAtEnd())) {
       HEADCOUNT_TRY(topic_->Poll(100ms));
       if (sending.IsDue()) HEADCOUNT_TRY(SendAll());
       if (settling.IsDue()) HEADCOUNT_TRY(Settle(/*waits=*/false));
       if (checking.IsDue()) HEADCOUNT_TRY(CheckIdentity());
+      if (!flags_.until_end && !partitions_.empty() && reopening.IsDue()) {
+        HEADCOUNT_TRY(topic_->Read(std::vector(std::from_range, std::views::keys(partitions_))));
+      }
     }
     return absl::OkStatus();
   }
@@ -107,7 +112,7 @@ class TopicRun final : public Topic::Listener {
 
   // Its offsets might pass for the old topic's. Kafka's being away is no reason to stop.
   absl::Status CheckIdentity() {
-    const absl::StatusOr<Topic::Description> now = topic_->Describe();
+    const absl::StatusOr<Topic::Description> now = topic_->Describe(1s);
     if (!now.ok() && !is_interrupted) Warn(now.status().message());
     if (!now.ok() || now->identity == identity_) return absl::OkStatus();
     return Error(absl::StatusCode::kFailedPrecondition,
@@ -220,11 +225,9 @@ class TopicRun final : public Topic::Listener {
   void Publish() {
     figures_.messages = messages_->counts();
     figures_.sent = Sum().sent;
-    figures_.lags.clear();
+    figures_.uncounted.clear();
     for (const auto& [number, partition] : partitions_) {
-      const uint64_t end =
-          std::max({topic_->LastKnownEnd(number).value_or(0), partition.end, partition.next});
-      figures_.lags[number] = end - partition.sent_to;
+      figures_.uncounted[number] = {partition.sent_to, std::max(partition.end, partition.next)};
     }
     if (metrics_ != nullptr) metrics_->Set(figures_);
   }
@@ -241,8 +244,8 @@ class TopicRun final : public Topic::Listener {
   Tally closed_;  // Of the partitions that it had before.
   Every warning_{10s, /*starts_due=*/true};
   TopicMetrics::Figures figures_;
-  std::shared_ptr<TopicMetrics> metrics_;
   std::unique_ptr<Topic> topic_;
+  std::shared_ptr<TopicMetrics> metrics_;
 };
 
 }  // namespace

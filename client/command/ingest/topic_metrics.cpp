@@ -13,8 +13,8 @@ using prometheus::MetricType;
 
 class Board final : public prometheus::Collectable {
  public:
-  Board(const std::string& topic, const std::string& counter)
-      : labels_{{"topic", topic}, {"counter", counter}} {}
+  Board(input::Topic& topic, const std::string& topic_name, const std::string& counter)
+      : topic_(topic), labels_{{"topic", topic_name}, {"counter", counter}} {}
 
   void Set(TopicMetrics::Figures figures) {
     const std::lock_guard lock(mutex_);
@@ -43,11 +43,12 @@ class Board final : public prometheus::Collectable {
     add(figures_.sent.skipped_expired, "reason", "expired");
     add(figures_.sent.skipped_future, "reason", "future");
     family("lag", "Offsets between a partition's end and what the server has acknowledged");
-    for (const auto& [partition, lag] : figures_.lags) {
-      add(lag, "partition", std::to_string(partition));
+    for (const auto& [partition, offsets] : figures_.uncounted) {
+      add(std::max(offsets.end, topic_.LastKnownEnd(partition).value_or(0)) - offsets.first,
+          "partition", std::to_string(partition));
     }
     family("partitions", "Partitions that are assigned to this copy");
-    add(figures_.lags.size());
+    add(figures_.uncounted.size());
     family("lost_offsets_total", "Offsets that --accept-gap has given up");
     add(figures_.lost_offsets);
     family("errors_total", "Errors that librdkafka has reported");
@@ -56,6 +57,7 @@ class Board final : public prometheus::Collectable {
   }
 
  private:
+  input::Topic& topic_;
   const std::vector<prometheus::ClientMetric::Label> labels_;
   mutable std::mutex mutex_;
   TopicMetrics::Figures figures_;
@@ -78,13 +80,15 @@ class ServedMetrics final : public TopicMetrics {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<TopicMetrics>> TopicMetrics::Serve(const std::string& address,
-                                                                  const std::string& topic,
+                                                                  input::Topic& topic,
+                                                                  const std::string& topic_name,
                                                                   const std::string& counter) try {
   // A bare port would mean every interface.
   if (!address.contains(':') || address.starts_with(':')) {
     return Invalid("--metrics-listen takes HOST:PORT");
   }
-  return std::make_shared<ServedMetrics>(address, std::make_shared<Board>(topic, counter));
+  return std::make_shared<ServedMetrics>(address,
+                                         std::make_shared<Board>(topic, topic_name, counter));
 } catch (const std::runtime_error&) {
   return Error(absl::StatusCode::kUnavailable,
                "cannot listen for metrics on {}; is another program using the port?", address);

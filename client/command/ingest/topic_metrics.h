@@ -10,13 +10,15 @@ class TopicMetrics {
   struct Figures {
     Messages::Counts messages;
     client::Report sent;
-    std::map<int32_t, uint64_t> lags;  // Of the assigned partitions.
+    std::map<int32_t, Positions> uncounted;  // For each assigned partition.
     uint64_t lost_offsets = 0;
     uint64_t errors = 0;
   };
 
+  // The topic, which must outlive it, is asked for its ends, so lag rises while sending is stuck.
   static absl::StatusOr<std::shared_ptr<TopicMetrics>> Serve(const std::string& address,
-                                                             const std::string& topic,
+                                                             input::Topic& topic,
+                                                             const std::string& topic_name,
                                                              const std::string& counter);
   virtual ~TopicMetrics() = default;
 
