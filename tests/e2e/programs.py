@@ -193,6 +193,7 @@ class ServerProcess(Commands):
         *flags: Argument,
         durable: bool = False,
         metrics: bool = False,
+        http: bool = False,
         memory_limit: str = "1GiB",
         host: str = "127.0.0.1",
         port: int | None = None,
@@ -204,6 +205,7 @@ class ServerProcess(Commands):
         self.host = host
         self.port = port or free_port()
         self.metrics_address = f"127.0.0.1:{free_port()}" if metrics else None
+        self.http_address = f"127.0.0.1:{free_port()}" if http else None
         self.data_dir = directory / "data" if durable else None
         self.memory_limit = memory_limit
         self.flags = list(flags)
@@ -234,6 +236,12 @@ class ServerProcess(Commands):
         return self.address
 
     @property
+    def http_url(self) -> str:
+        """Of the HTTP API, with no slash at the end."""
+        assert self.http_address, "the server was made without http=True"
+        return f"{'https' if '--tls-cert' in self.flags else 'http'}://{self.http_address}"
+
+    @property
     def log(self) -> str:
         """Standard output and error of all runs."""
         return self._log_file.read_text(errors="replace")
@@ -244,6 +252,7 @@ class ServerProcess(Commands):
             program("headcountd"),
             *("--listen", self.address),
             *("--metrics-listen", self.metrics_address or "off"),
+            *(("--http-listen", self.http_address) if self.http_address else ()),
             *(("--data-dir", self.data_dir) if self.data_dir else ()),
             *(("--in-memory",) if not self.data_dir and self.cluster_flags is None else ()),
             *(self.cluster_flags or ()),
@@ -264,13 +273,20 @@ class ServerProcess(Commands):
 
     def wait_until_serving(self) -> None:
         deadline = time.monotonic() + _TIMEOUT_SECONDS
-        while not self.is_serving():
+        while not (self.is_serving() and self._takes_http()):
             if not self.process or self.process.poll() is not None or time.monotonic() > deadline:
                 raise StartError(f"headcountd did not start (status {self.kill()}):\n{self.log}")
             time.sleep(0.02)
 
     def is_serving(self) -> bool:
         return self.run("list", check=False).returncode == 0
+
+    def _takes_http(self) -> bool:
+        """That port opens a moment after gRPC's."""
+        if not self.http_address:
+            return True
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", int(self.http_address.split(":")[1]))) == 0
 
     @property
     def pid(self) -> int:
