@@ -24,6 +24,8 @@ x-server: &server
     AWS_SECRET_ACCESS_KEY: ${MINIO_PASSWORD:?choose a password of 8 or more characters for MinIO}
     AWS_EC2_METADATA_DISABLED: "true"
     HEADCOUNTD_METRICS_LISTEN: 0.0.0.0:9411
+    # For Prometheus's remote read. compose.yaml says why it is not published.
+    HEADCOUNTD_HTTP_LISTEN: 0.0.0.0:8411
     # By default each server would take half of the machine's memory and free disk.
     HEADCOUNTD_MEMORY_LIMIT: 1GiB
     HEADCOUNTD_CACHE_LIMIT: 2GiB

@@ -14,6 +14,9 @@ services:
     ports: ["127.0.0.1:7411:7411"]
     environment:
       HEADCOUNTD_METRICS_LISTEN: 0.0.0.0:9411
+      # For Prometheus's remote read. It is not published: on this address the server answers to
+      # any host name, so a web page that points its own name at 127.0.0.1 could call it.
+      HEADCOUNTD_HTTP_LISTEN: 0.0.0.0:8411
     volumes: ["headcount:/var/lib/headcount"]
     read_only: true
     cap_drop: [ALL]
@@ -39,6 +42,7 @@ services:
       - ./grafana/datasource.yaml:/etc/grafana/provisioning/datasources/headcount.yaml:ro
       - ./grafana/provider.yaml:/etc/grafana/provisioning/dashboards/headcount.yaml:ro
       - ./grafana/dashboard.json:/etc/grafana/dashboards/headcount.json:ro
+      - ./grafana/actives.json:/etc/grafana/dashboards/actives.json:ro
       - grafana:/var/lib/grafana
     restart: unless-stopped
 

@@ -173,6 +173,15 @@ groups:
           summary: "The published query {{ $labels.query }} fails on {{ $labels.instance }}."
           advice: Alerts that use it are blind. Run it with `headcount count` to see the error.
 
+      # The wait is longer than the range, so that one mistyped query does not fire it.
+      - alert: HeadcountRemoteReadsFailing
+        expr: rate(headcount_rpc_duration_seconds_count{method="RemoteRead", code!="OK"}[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Remote reads keep failing on {{ $labels.instance }} ({{ $labels.code }})."
+          advice: Graphs that use them are empty, and alerts blind. The server's log says why.
+
   - name: headcount-cluster
     rules:
       - alert: HeadcountCatalogUnreachable

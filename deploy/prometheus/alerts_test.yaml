@@ -331,6 +331,28 @@ tests:
               summary: The published query users fails on b.
               advice: Alerts that use it are blind. Run it with `headcount count` to see the error.
 
+  - name: HeadcountRemoteReadsFailing
+    interval: 1m
+    input_series:
+      - series: 'headcount_rpc_duration_seconds_count{instance="a",method="RemoteRead",code="OK"}'
+        values: 0+4x20
+      - series: 'headcount_rpc_duration_seconds_count{instance="a",method="RemoteRead",code="NOT_FOUND"}'
+        values: 1 5x20
+      - series: 'headcount_rpc_duration_seconds_count{instance="a",method="Count",code="NOT_FOUND"}'
+        values: 0+4x20
+      # A dashboard that is refreshed every 5 minutes.
+      - series: 'headcount_rpc_duration_seconds_count{instance="b",method="RemoteRead",code="NOT_FOUND"}'
+        values: 1 2x4 3x4 4x4 5x4
+    alert_rule_test:
+      - {alertname: HeadcountRemoteReadsFailing, eval_time: 15m, exp_alerts: []}
+      - alertname: HeadcountRemoteReadsFailing
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b, method: RemoteRead, code: NOT_FOUND}
+            exp_annotations:
+              summary: Remote reads keep failing on b (NOT_FOUND).
+              advice: Graphs that use them are empty, and alerts blind. The server's log says why.
+
   - name: HeadcountCatalogUnreachable
     interval: 1m
     input_series:

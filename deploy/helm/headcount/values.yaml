@@ -137,12 +137,20 @@ service:
   port: 7411
   annotations: {}
 
+# The HTTP API and Prometheus's remote read, with the TLS and tokens of the gRPC port.
+http:
+  enabled: false
+  # On the Service above.
+  port: 8411
+
 # Lists of NetworkPolicy peers. The metrics port has no credentials, so it starts closed.
 networkPolicy:
   enabled: true
-  # Who may reach the gRPC port. The default is the release's namespace.
+  # Who may reach the gRPC and HTTP ports. The default is the release's namespace.
   clients:
     - podSelector: {}
+  # Who else may reach the HTTP port, such as a Prometheus that reads from it.
+  httpClients: []
   # Who may reach the metrics port.
   scrapers: []
 

@@ -18,6 +18,7 @@ cluster:
   adopt:
     claims: [data-headcount-0, data-headcount-1]
     memory: 32Gi
+http: {enabled: true}
 extraEnv:
   - {name: PGSSLMODE, value: verify-full}
   - {name: PGSSLROOTCERT, value: /etc/postgres/ca.crt}

@@ -9,8 +9,10 @@ service:
   type: LoadBalancer
   port: 443
   annotations: {example.com/internal: "true"}
+http: {enabled: true, port: 8443}
 networkPolicy:
   clients: [{namespaceSelector: {}}]
+  httpClients: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
   scrapers: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: monitoring}}}]
 serviceMonitor:
   enabled: true

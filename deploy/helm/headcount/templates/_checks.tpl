@@ -10,6 +10,12 @@
 {{- if and $v.serviceMonitor.enabled $v.networkPolicy.enabled (not $v.networkPolicy.scrapers) }}
   {{- fail "the network policy would block Prometheus; name it in networkPolicy.scrapers" }}
 {{- end }}
+{{- if and $v.networkPolicy.httpClients (not ($v.http).enabled) }}
+  {{- fail "networkPolicy.httpClients is given, but http.enabled is false" }}
+{{- end }}
+{{- if and ($v.http).enabled (eq (int (include "headcount.httpPort" .)) (int $v.service.port)) }}
+  {{- fail "http.port and service.port must differ" }}
+{{- end }}
 {{- end }}
 
 {{- define "headcount.validateSingle" -}}

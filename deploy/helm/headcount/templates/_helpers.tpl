@@ -113,3 +113,8 @@ projected:
 - {name: HEADCOUNT_TLS_KEY, value: /etc/headcount/tls.key}
 {{- end }}
 {{- end }}
+
+{{/* `helm upgrade --reuse-values` from a chart without `http` brings no default for it. */}}
+{{- define "headcount.httpPort" -}}
+{{ .Values.http.port | default 8411 }}
+{{- end }}

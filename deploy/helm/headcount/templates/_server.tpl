@@ -34,6 +34,9 @@ spec:
       args:
         - --listen={{ .Values.listenHost }}:7411
         - --metrics-listen={{ .Values.listenHost }}:9411
+        {{- if (.Values.http).enabled }}
+        - --http-listen={{ .Values.listenHost }}:8411
+        {{- end }}
         {{- if $isCluster }}
         - --data-dir=/var/lib/headcount
         # Its default, half of the free room, would be half of the node's.
@@ -72,6 +75,9 @@ spec:
       ports:
         - {name: grpc, containerPort: 7411}
         - {name: metrics, containerPort: 9411}
+        {{- if (.Values.http).enabled }}
+        - {name: api, containerPort: 8411}
+        {{- end }}
       # The ports open after recovery. Probes use HTTP, as the kubelet's gRPC probe has no TLS.
       startupProbe:
         httpGet: {path: /healthz, port: metrics}

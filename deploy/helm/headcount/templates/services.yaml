@@ -11,6 +11,10 @@ spec:
   selector: {{- include "headcount.selector" . | nindent 4 }}
   ports:
     - {name: grpc, port: {{ .Values.service.port }}, targetPort: grpc}
+    {{- if (.Values.http).enabled }}
+    # Meshes and gateways take the protocol from the name.
+    - {name: {{ ternary "https" "http" .Values.tls.enabled }}, port: {{ include "headcount.httpPort" . }}, targetPort: api}
+    {{- end }}
 ---
 # Gives a cluster's clients the address of every ready server, or governs the StatefulSet. It also
 # gives Prometheus the metrics port, which the Service above leaves out.
