@@ -66,8 +66,8 @@ def test_cut_short(server, create, tmp_path, form, counted):
 def test_joined_streams_are_not_cut_to_the_first(server, create, tmp_path):
     name = create(*INT_KEYS)
     file = write(tmp_path / "events.arrows", encoded(pa.ipc.new_stream) * 2)
-    done = server.run("ingest", name, file, *KEY, check=False)
-    assert (done.returncode, tally(server, name)[1]) in [(0, 1800), (1, 900), (1, 0)]
+    assert "more follows" in server.refusal("ingest", name, file, *KEY)
+    assert tally(server, name) == (900, 900)
 
 
 @FORMS

@@ -143,6 +143,18 @@ def test_a_rerun_counts_only_new_files(server, name, folder, nightly):
     assert tally(server, name) == (3, 6)
 
 
+def test_a_renamed_file_is_not_new_but_a_copy_is(server, name, folder, nightly):
+    file = write(folder / "a.log", users(0, 3))
+    nightly()
+    for rotated in "a.log.1", "a.log.2":
+        file = file.rename(folder / rotated)
+        assert outcomes(nightly()) == {"already_counted": 3, "files": 1, "files_already_counted": 1}
+    write(folder / "b.log", users(0, 3))
+    for _ in range(2):
+        assert nightly().returncode == 0
+        assert tally(server, name) == (3, 6)
+
+
 def test_a_part_and_then_the_whole(server, name, folder, nightly):
     write(folder / "day=3/hour=1/a.csv", users(0, 3))
     write(folder / "day=4/hour=1/a.csv", users(3, 5))

@@ -47,10 +47,12 @@ def test_spellings_are_one_key(server, stub, name, tmp_path, address):
     assert tally(server, name) == (1, 3 * len(texts) + 3)
 
 
-def test_four_bytes_and_missing_keys(server, stub, name):
+def test_four_bytes_and_missing_keys(server, stub, name, tmp_path):
     columns = pb.Column(binaries=[bytes([192, 0, 2, 1]), b""]), pb.Column(strings=["192.0.2.1", ""])
     send(stub, *(pb.Batch(counter=name, keys=keys) for keys in columns))
-    assert tally(server, name) == (1, 4)
+    fixed = pa.array([bytes([192, 0, 2, 1]), None], pa.binary(4))
+    server.run("ingest", name, write(tmp_path / "a", {"user": fixed}), *KEY)
+    assert tally(server, name) == (1, 6)
 
 
 def test_other_addresses_stay_apart(server, name):

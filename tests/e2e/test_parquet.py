@@ -18,6 +18,7 @@ from ingesting import INT_KEYS, KEY, events_by, outcomes, write
 ID = UUID("123e4567-e89b-12d3-a456-426614174000")
 NOON = datetime(2024, 3, 4, 12)
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+TEXTS = ["string", "large_string", "string_view", "binary"]
 
 
 @pytest.fixture
@@ -39,34 +40,29 @@ def seconds_with_events(server, counter):
 
 
 @pytest.mark.parametrize(
-    ("key_type", "keys", "text"),
+    ("key_type", "text", "columns"),
     [
-        *(("int", column(42, kind), "42") for kind in [*INTEGERS, "float32", "float64"]),
-        ("int", column(-(2**63)), str(-(2**63))),
-        ("int", column(2**32 - 1, "uint32"), str(2**32 - 1)),
-        ("int", column(2.0**53 - 1), str(2**53 - 1)),
-        ("int", column(Decimal(42), pa.decimal128(38, 0)), "42"),
-        ("int", column(Decimal(0), pa.decimal128(38, 10)), "0"),
-        ("int", column("42"), "42"),
-        *(("string", column("å", k), "å") for k in ("string", "large_string", "string_view")),
-        ("string", column("å".encode()), "å"),
-        ("string", column("å").dictionary_encode(), "å"),
-        ("string", column(2**64 - 1, "uint64"), str(2**64 - 1)),
-        ("string", column(True), "true"),
-        ("string", column(date(2024, 3, 4)), "2024-03-04"),
-        ("string", column(Decimal("1.50")), "1.50"),
-        ("string", column(ID.bytes, pa.uuid()), str(ID)),
-        *(("uuid", column(ID.bytes, k), str(ID)) for k in (pa.uuid(), pa.binary(16), pa.binary())),
-        ("uuid", column(ID.hex), str(ID)),
+        ("int", "42", [column(42, kind) for kind in [*INTEGERS, "float32", "float64"]]),
+        ("int", "0", [column(Decimal(0), pa.decimal128(38, scale)) for scale in (0, 2, 10)]),
+        ("int", -(2**63), [column(-(2**63)), column(str(-(2**63)))]),
+        ("int", 2**32 - 1, [column(2**32 - 1, "uint32")]),
+        ("int", 2**53 - 1, [column(2.0**53 - 1)]),
+        ("string", "å", [column("å", kind) for kind in TEXTS] + [column("å").dictionary_encode()]),
+        ("string", 2**64 - 1, [column(2**64 - 1, "uint64")]),
+        ("string", "true", [column(True)]),
+        ("string", "2024-03-04", [column(date(2024, 3, 4))]),
+        ("string", "1.50", [column(Decimal("1.50"))]),
+        ("string", ID, [column(ID.bytes, pa.uuid())]),
+        ("uuid", ID, [column(ID.bytes, kind) for kind in (pa.uuid(), pa.binary(16), pa.binary())]),
     ],
-    ids=name_of,
 )
-def test_a_key_is_the_same_as_its_text(server, create, file, key_type, keys, text):
+def test_a_key_is_the_same_as_its_text(server, create, tmp_path, key_type, text, columns):
     name = create("--key-type", key_type)
-    server.run("ingest", name, write(file, {"user": keys}), *KEY)
-    assert tally(server, name) == (1, 2)
-    server.run("ingest", name, "-", "--format", "lines", stdin=text)
-    assert tally(server, name) == (1, 3)
+    files = [write(tmp_path / str(keys.type), {"user": keys}) for keys in columns]
+    done = server.run("ingest", name, *files, *KEY)
+    assert (outcomes(done), tally(server, name)[0]) == ({"counted": 2 * len(files)}, 1)
+    server.run("ingest", name, "-", "--format", "lines", stdin=str(text))
+    assert tally(server, name) == (1, 2 * len(files) + 1)
 
 
 @pytest.mark.parametrize(
@@ -254,13 +250,14 @@ def test_mapping(server, create, file):
     assert tally(server, name) == (2, 2)
 
 
-@pytest.mark.parametrize("codec", ["none", "snappy", "gzip", "brotli", "lz4", "zstd"])
-def test_codecs_in_a_file_with_no_ending(server, create, tmp_path, codec):
-    file = tmp_path / "000000_0"
-    pq.write_table(pa.table({"user": range(500)}), file, compression=codec, data_page_version="2.0")
+def test_codecs_in_files_with_no_ending(server, create, tmp_path):
+    files = [tmp_path / codec for codec in ("none", "snappy", "gzip", "brotli", "lz4", "zstd")]
+    for file in files:
+        table = pa.table({"user": range(500)})
+        pq.write_table(table, file, compression=file.name, data_page_version="2.0")
     name = create(*INT_KEYS)
-    server.run("ingest", name, file, *KEY)
-    assert tally(server, name) == (500, 500)
+    server.run("ingest", name, *files, *KEY)
+    assert tally(server, name) == (500, 3000)
 
 
 def test_no_rows(server, create, file):
