@@ -256,14 +256,14 @@ bool BatchBuilder::HasEnoughBytes() const {
   static_assert(kBatchBytes / sizeof(uint32_t) + kRowsPerSizeCheck <= kMaxBatchRows);
   size_t bytes = 0;
   for (const Slot& slot : columns_) bytes += slot.builder.bytes();
-  return bytes >= kBatchBytes;
+  return bytes >= (options_->wants_one_batch ? 2 * kMaxMessageBytes : kBatchBytes);
 }
 
 Rows BatchBuilder::Take() {
   const auto owner = std::make_shared<std::vector<ColumnBuilder>>();
   owner->reserve(columns_.size());
   Rows rows{.owner = owner};
-  const bool expects_more = HasEnoughBytes();
+  const bool expects_more = !options_->wants_one_batch && HasEnoughBytes();
   for (Slot& slot : columns_) {
     ColumnBuilder& taken =
         owner->emplace_back(std::exchange(slot.builder, ColumnBuilder(slot.builder.form())));

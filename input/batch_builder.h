@@ -11,8 +11,8 @@
 
 #include "absl/status/statusor.h"
 #include "common/column_builder.h"
+#include "common/columns.h"
 #include "input/row_source.h"
-#include "input/rows.h"
 #include "input/time_parser.h"
 
 namespace headcount::input {

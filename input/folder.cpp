@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <map>
 
 #include "absl/strings/str_split.h"
 #include "common/status.h"
@@ -47,14 +48,32 @@ absl::Status CheckNoTableFormat(const fs::path& within, const std::string& root)
       Printable(root), format);
 }
 
-absl::StatusOr<Found> NameFiles(std::vector<File> files, const std::string& typed, fs::path root) {
-  Found found;
-  const size_t typed_bytes = typed.size() + (typed.ends_with('/') ? 0 : 1);
+// Takes the partitions off the end of a folder's path, and gives them.
+fs::path TakePartitions(fs::path& folder) {
   fs::path partitions;
-  for (; IsPartition(root.filename().native()); root = root.parent_path()) {
-    partitions = root.filename() / partitions;
+  for (; IsPartition(folder.filename().native()); folder = folder.parent_path()) {
+    partitions = folder.filename() / partitions;
   }
-  found.folder = root.filename();
+  return partitions;
+}
+
+// The same for a part of a table, whose records lie outside the part.
+absl::Status CheckNoTableAround(const fs::path& whole, bool is_part, const std::string& typed) {
+  const auto list = [](const fs::path& path) { return Find({&path.native(), 1}); };
+  for (const char* log : {"_delta_log", ".hoodie"}) {
+    if (is_part && list(whole / log).ok()) return CheckNoTableFormat(log, typed);
+  }
+  if (whole.filename() != "data") return absl::OkStatus();
+  const absl::Status beside = list(whole.parent_path() / "metadata").status();
+  return beside.message().contains("Iceberg") ? CheckNoTableFormat(".metadata.json", typed)
+                                              : absl::OkStatus();
+}
+
+absl::StatusOr<Found> NameFiles(std::vector<File> files, const std::string& typed, fs::path root) {
+  const size_t typed_bytes = typed.size() + (typed.ends_with('/') ? 0 : 1);
+  const fs::path partitions = TakePartitions(root);
+  HEADCOUNT_TRY(CheckNoTableAround(root, !partitions.empty(), typed));
+  Found found{.folder = root.filename(), .part = partitions};
   for (File& file : files) {
     const fs::path within = file.path.substr(typed_bytes);
     HEADCOUNT_TRY(CheckNoTableFormat(within, typed));
@@ -69,6 +88,8 @@ absl::StatusOr<Found> NameFiles(std::vector<File> files, const std::string& type
 absl::StatusOr<Found> FindInFolder(const std::string& folder) try {
   const fs::path root = fs::canonical(folder);
   std::vector<File> files;
+  bool has_links = false;
+  std::map<fs::path, std::string> linked;  // The files since the first link, by where they are.
   for (fs::recursive_directory_iterator
            entry(folder, fs::directory_options::follow_directory_symlink),
        end;
@@ -76,13 +97,25 @@ absl::StatusOr<Found> FindInFolder(const std::string& folder) try {
     HEADCOUNT_TRY(CheckNoTableFormat(entry->path().filename(), folder));
     // A link such as "latest" would count its target twice.
     const auto is_alias = [&] {
-      const fs::path target = fs::canonical(*entry).lexically_relative(root);
-      return std::ranges::none_of(target, IsHidden);
+      const fs::path next = fs::canonical(entry->path().parent_path()) / fs::read_symlink(*entry);
+      const auto is_within = [](const fs::path& path, const fs::path& outer) {
+        const fs::path way = path.lexically_normal().lexically_relative(outer);
+        return way == "." || std::ranges::none_of(way, IsHidden);
+      };
+      const fs::path target = fs::canonical(*entry);
+      return is_within(next, root) || is_within(target, root) || is_within(root, target);
     };
+    has_links |= entry->is_symlink();
     if (IsHidden(entry->path().filename()) || (entry->is_symlink() && is_alias())) {
       entry.disable_recursion_pending();
     } else if (entry->is_regular_file()) {
       HEADCOUNT_ASSIGN(files.emplace_back(), FindFile(entry->path()));
+      if (!has_links) continue;
+      const auto [first, is_new] = linked.emplace(fs::canonical(*entry), files.back().name);
+      if (!is_new) {
+        return Invalid("links make {} and {} the same file; remove one", first->second,
+                       files.back().name);
+      }
     }
   }
   return NameFiles(std::move(files), folder, root);
@@ -123,9 +156,15 @@ absl::StatusOr<Found> Find(std::span<const std::string> paths) {
   return found;
 }
 
-std::vector<std::pair<std::string, std::string>> PartitionsOf(std::string_view path) {
+std::vector<std::pair<std::string, std::string>> PartitionsOf(const File& file) {
+  fs::path folders = fs::path(file.name_in_folder).parent_path();
+  if (file.name_in_folder.empty()) {
+    std::error_code has_none;
+    fs::path around = fs::absolute(file.path, has_none).lexically_normal().parent_path();
+    folders = TakePartitions(around);
+  }
   std::vector<std::pair<std::string, std::string>> partitions;
-  for (const fs::path& folder : fs::path(path).lexically_normal().parent_path()) {
+  for (const fs::path& folder : folders) {
     if (!IsPartition(folder.native())) continue;
     const std::pair<std::string_view, std::string_view> sides =
         absl::StrSplit(folder.native(), absl::MaxSplits('=', 1));

@@ -13,13 +13,15 @@ namespace headcount::input {
 struct Found {
   std::vector<File> files;
   std::optional<std::string> folder;  // The name of the whole.
+  std::string part;                   // What the names of these files all start with.
 };
 
 // A folder's files come in order of name. Empty ones are left out, and so is whatever starts with
 // '.' or '_', as Spark's markers and unfinished work do.
 absl::StatusOr<Found> Find(std::span<const std::string> paths);
 
-// From the NAME=TEXT folders of a path, as Hive writes them. Its null is empty.
-std::vector<std::pair<std::string, std::string>> PartitionsOf(std::string_view path);
+// From the NAME=TEXT folders that it is in, as Hive writes them; its null is empty. Those above the
+// whole are no partitions.
+std::vector<std::pair<std::string, std::string>> PartitionsOf(const File& file);
 
 }  // namespace headcount::input

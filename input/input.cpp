@@ -20,6 +20,8 @@ absl::Status Input::Prepare(const Options& options, const Mapping& mapping) {
                    OpenParser(file, layout, [&](uint64_t) { return options.CheckStop(); }));
   is_compressed = parser->lines().is_compressed();
   has_rows = parser->Next();
+  NoteSeen(parser->Seen());
+  if (options.may_lack_fields) return parser->status();
   for (bool has_more = has_rows; has_more && !parser->HasAllColumns();) has_more = parser->Next();
   HEADCOUNT_TRY(parser->status());
   NoteSeen(parser->Seen());

@@ -86,9 +86,10 @@ absl::StatusOr<Layout> ChooseLayout(const Options& options, const Mapping& mappi
     return Invalid("{} is a pipe, and Parquet and Arrow are read only from files", file.name);
   }
   if (layout.is_columnar() || !file.name_in_folder.empty()) {
-    for (const auto& [name, text] : PartitionsOf(file.path)) {
+    for (const auto& [name, text] : PartitionsOf(file)) {
       for (size_t field = 0; field < layout.wanted.size(); ++field) {
-        if (MatchName(name, layout.wanted[field]) != Match::kNone) layout.given[field] = text;
+        if (MatchName(name, layout.wanted[field]) == Match::kNone) continue;
+        layout.given[field] = layout.IsGivenNull(text) ? "" : text;
       }
     }
   }

@@ -87,9 +87,8 @@ absl::Status MapFilters(const Options& options, Mapping& mapping) {
 
 absl::StatusOr<Mapping> Mapping::Of(const Options& options) {
   Mapping mapping;
-  const Use key = options.key_type == KeyType::kString ? Use::kText
-                  : options.key_type == KeyType::kInt  ? Use::kInt
-                                                       : Use::kSixteenBytes;
+  constexpr Use kOfKeyType[] = {Use::kText, Use::kInt, Use::kUuid, Use::kIp};
+  const Use key = kOfKeyType[static_cast<size_t>(options.key_type)];
   for (const std::string& name : options.key_columns) Want(name, key, mapping);
   if (mapping.wanted.empty()) Want("", key, mapping);
   mapping.key_fields = mapping.wanted.size();

@@ -15,7 +15,7 @@ namespace headcount::input {
 // A field is known by its place in `wanted`.
 struct Mapping {
   // What a field is read as, where that matters to a format with types.
-  enum class Use : uint8_t { kText, kInt, kSixteenBytes, kTime, kLocalTime, kOther };
+  enum class Use : uint8_t { kText, kInt, kUuid, kIp, kTime, kLocalTime, kOther };
 
   struct Label {
     std::optional<size_t> field;

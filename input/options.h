@@ -6,10 +6,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "common/column.h"
+#include "common/columns.h"
 #include "common/host.h"
 
 namespace headcount::input {
+
+using Rows = Columns;
 
 // A larger file is hashed in stripes of this size. Stored fingerprints depend on it.
 inline constexpr uint64_t kStripeBytes = uint64_t{32} << 20;
@@ -55,6 +57,11 @@ struct Options {
   int value_decimals = 0;
 
   bool has_own_times = false;  // As Kafka's messages do. A row may then lack the time's field.
+
+  // A JSON file need not have each field in some row. Progress names those that it lacks.
+  bool may_lack_fields = false;
+  // For one thread: no batch is delivered before the end, unless it passes the size of a message.
+  bool wants_one_batch = false;
 
   size_t threads = 0;                    // 0: one for each core.
   size_t chunk_bytes = size_t{4} << 20;  // Of a large file that is not compressed.

@@ -20,13 +20,15 @@ struct Piece {
   Rows batch;         // It may have none.
   uint64_t rows = 0;  // With those that are bad or filtered out.
   uint64_t filtered = 0;
-  std::vector<BadRow> bad_rows;
+  std::vector<BadRow> bad_rows;  // With Options::wants_one_batch, only the first few thousand.
 };
 
 class PieceBuilder {
  public:
-  PieceBuilder(BatchBuilder empty, bool skips_bad_rows)
-      : batch_(std::move(empty)), skips_bad_rows_(skips_bad_rows) {}
+  PieceBuilder(BatchBuilder empty, const Options& options)
+      : batch_(std::move(empty)),
+        skips_bad_rows_(options.skip_bad_rows),
+        wants_one_batch_(options.wants_one_batch) {}
 
   // Adds the source's row, unless that is a bad one that ends the read: see obstacle().
   bool Add(const RowSource& source, const File& file) {
@@ -38,7 +40,7 @@ class PieceBuilder {
         obstacle_ = bad.Describe();
         return false;
       }
-      piece_.bad_rows.push_back(std::move(bad));
+      if (piece_.bad_rows.size() < kMostBadRows) piece_.bad_rows.push_back(std::move(bad));
     }
     ++piece_.rows;
     return true;
@@ -47,7 +49,9 @@ class PieceBuilder {
 
   uint64_t rows() const { return piece_.rows; }
   size_t good_rows() const { return batch_.rows(); }
-  bool full() const { return batch_.full() || piece_.bad_rows.size() >= kMostBadRows; }
+  bool full() const {
+    return batch_.full() || (piece_.bad_rows.size() >= kMostBadRows && !wants_one_batch_);
+  }
   // Leaves it empty.
   Piece Take() {
     piece_.batch = batch_.Take();
@@ -59,6 +63,7 @@ class PieceBuilder {
 
   BatchBuilder batch_;
   bool skips_bad_rows_;
+  bool wants_one_batch_;
   Piece piece_;
   absl::Status obstacle_;
 };

@@ -108,8 +108,10 @@ class Reader {
   bool IsSkipping() const { return progress_.rows_passed < options_.skip_rows; }
 
   void NoteAbsent(const Input& input) {
-    for (size_t field = input.layout.first_optional; input.layout.IsOptional(field); ++field) {
-      if (input.has_rows && !input.seen[field]) progress_.absent.insert(input.layout.wanted[field]);
+    for (size_t field = 0; input.has_rows && field < input.seen.size(); ++field) {
+      if (input.seen[field]) continue;
+      (input.layout.IsOptional(field) ? progress_.absent : progress_.absent_fields)
+          .insert(input.layout.wanted[field]);
     }
   }
 
@@ -223,8 +225,8 @@ class Reader {
 
   // Its lines are numbered too low by `shift`.
   absl::Status Deliver(const Piece& piece, uint64_t shift = 0) {
+    progress_.rows_skipped += piece.rows - piece.filtered - piece.batch.keys.rows;
     for (const BadRow& bad : piece.bad_rows) {
-      ++progress_.rows_skipped;
       if (callbacks_.on_bad_row) callbacks_.on_bad_row(bad.Describe(shift));
     }
     if (piece.batch.keys.rows > 0) HEADCOUNT_TRY(callbacks_.on_rows(piece.batch));
@@ -248,7 +250,7 @@ class Reader {
 
   const Heartbeat heartbeat_ = [this](uint64_t new_bytes) {
     progress_.bytes_read += new_bytes;
-    if (SteadyClock::now() >= deliver_by_) HEADCOUNT_TRY(Deliver());
+    if (!options_.wants_one_batch && SteadyClock::now() >= deliver_by_) HEADCOUNT_TRY(Deliver());
     return options_.CheckStop();
   };
 };
@@ -260,7 +262,7 @@ absl::Status Read(std::span<const File> files, const Options& options, const Cal
   progress = {};
   HEADCOUNT_ASSIGN(const Mapping mapping, Mapping::Of(options));
   HEADCOUNT_ASSIGN(const BatchBuilder batch, BatchBuilder::Create(options, mapping));
-  const PieceBuilder empty(batch, options.skip_bad_rows);
+  const PieceBuilder empty(batch, options);
   return Reader(files, options, empty, callbacks, progress).Run(mapping);
 }
 

@@ -5,9 +5,9 @@
 #include <optional>
 #include <set>
 
+#include "common/columns.h"
 #include "input/file.h"
 #include "input/options.h"
-#include "input/rows.h"
 
 namespace headcount::input {
 
@@ -21,6 +21,7 @@ struct Progress {
   uint64_t bytes_read = 0;              // As stored, so before decompression.
   std::optional<uint64_t> bytes_total;  // Unknown if any file is a pipe.
   std::set<std::string> absent;         // The added dimensions that some file's rows did not have.
+  std::set<std::string> absent_fields;  // The same for the others, with Options::may_lack_fields.
 };
 
 // An error from one ends the read, which returns it as it is.
@@ -31,7 +32,7 @@ struct Callbacks {
   std::function<absl::Status(const std::string& fingerprint)> on_fingerprint;
   // Never with no rows.
   std::function<absl::Status(const Rows&)> on_rows;
-  // Told of each row that skip_bad_rows skips, with a message that names file, line and column.
+  // Told of the rows that skip_bad_rows skips, with a message that names file, line and column.
   std::function<void(const absl::Status&)> on_bad_row;
 };
 

@@ -46,8 +46,22 @@ class BatchRows final : public RowSource {
       if (!NextBatch()) return false;
     }
     for (const auto& [field, read] : readers_) row_.fields[field] = read(next_);
+    if (needs_checks_) CheckTexts();
     ++next_;
     return true;
+  }
+
+  void CheckTexts() {
+    row_.fault.reset();
+    for (const auto& [field, read] : readers_) {
+      std::string_view& text = row_.fields[field];
+      if (!paths_[field].is_native && layout_.IsGivenNull(text)) text = {};
+      if (!paths_[field].has_floats_as_text || text.empty()) continue;
+      row_.fault = {layout_.wanted[field],
+                    "it has floats, which have no one spelling as a string key or label; write it "
+                    "as integers or text",
+                    /*has_other_fields=*/true};
+    }
   }
 
   bool NextBatch() {
@@ -59,13 +73,15 @@ class BatchRows final : public RowSource {
     if (!read.ok() || batch_ == nullptr) return false;
     rows_ = batch_->num_rows();
     for (size_t field = 0; field < paths_.size(); ++field) {
-      if (Has(field)) readers_.emplace_back(field, ReaderOf(*batch_, paths_[field], layout_));
+      if (Has(field)) readers_.emplace_back(field, ReaderOf(*batch_, paths_[field]));
     }
     return true;
   }
 
   const File& file_;
   const std::span<const FieldPath> paths_;
+  const bool needs_checks_ =
+      !layout_.nulls.empty() || std::ranges::any_of(paths_, &FieldPath::has_floats_as_text);
   const Batches batches_;
   Batch batch_;
   std::vector<std::pair<size_t, FieldReader>> readers_;
@@ -202,7 +218,16 @@ class IpcFile final : public ArrowBackedFile {
     if (std::string_view(*start) != "ARROW1") {
       ARROW_ASSIGN_OR_RAISE(const auto stream, arrow::io::RandomAccessFile::GetStream(
                                                    bytes, 0, static_cast<int64_t>(file_.size)));
-      return arrow::ipc::RecordBatchStreamReader::Open(stream, options);
+      ARROW_ASSIGN_OR_RAISE(const auto reader,
+                            arrow::ipc::RecordBatchStreamReader::Open(stream, options));
+      auto batches = arrow::MakeFunctionIterator([reader, stream] -> arrow::Result<Batch> {
+        ARROW_ASSIGN_OR_RAISE(Batch batch, reader->Next());
+        ARROW_ASSIGN_OR_RAISE(const auto rest, stream->Read(batch == nullptr ? 1 : 0));
+        if (rest->size() == 0) return batch;
+        return arrow::Status::IOError(
+            "more follows the end of its stream; keep each in a file of its own");
+      });
+      return arrow::RecordBatchReader::MakeFromIterator(std::move(batches), reader->schema());
     }
     ARROW_ASSIGN_OR_RAISE(const auto reader,
                           arrow::ipc::RecordBatchFileReader::Open(bytes, options));

@@ -74,11 +74,11 @@ FieldReader ItemReader(const arrow::Array& array, int64_t index, const auto& rea
   };
 }
 
-FieldReader PathReader(const arrow::Array& array, std::span<const Step> steps, bool is_native,
-                       const Layout& layout) {
-  if (steps.empty()) return ValueReader(array, is_native, layout);
+FieldReader PathReader(const arrow::Array& array, std::span<const Step> steps,
+                       const FieldPath& path) {
+  if (steps.empty()) return ValueReader(array, path);
   const auto reader_of = [&](const arrow::Array& inner) {
-    return PathReader(inner, steps.subspan(1), is_native, layout);
+    return PathReader(inner, steps.subspan(1), path);
   };
   if (const auto* index = std::get_if<int64_t>(&steps.front())) {
     if (array.type_id() == Type::LIST)
@@ -126,16 +126,20 @@ absl::StatusOr<std::vector<FieldPath>> FindFields(const arrow::Schema& schema, c
     if (!is_native.ok()) {
       return Invalid("{}, column {}: {}", file, Quoted(name), Message(is_native.status()));
     }
-    paths[field] = {located.steps, *is_native && field < Row::kMostNatives};
+    const Mapping::Use use = layout.uses[field];
+    // Markers of null are compared with text.
+    const bool needs_text = use == Mapping::Use::kInt && !layout.nulls.empty();
+    paths[field] = {located.steps, use, *is_native && !needs_text && field < Row::kMostNatives,
+                    use == Mapping::Use::kText && arrow::is_floating(located.type->id())};
   }
   if (missing.empty()) return paths;
   return Invalid("{} has no column {}; it has {}", file, ListNames(missing),
                  ListNames(schema.field_names()));
 }
 
-FieldReader ReaderOf(const arrow::RecordBatch& batch, const FieldPath& path, const Layout& layout) {
+FieldReader ReaderOf(const arrow::RecordBatch& batch, const FieldPath& path) {
   return PathReader(*batch.GetColumnByName(std::get<std::string>(path.steps.front())),
-                    std::span(path.steps).subspan(1), path.is_native, layout);
+                    std::span(path.steps).subspan(1), path);
 }
 
 }  // namespace headcount::input

@@ -14,7 +14,10 @@ using Step = std::variant<std::string, int64_t>;
 
 struct FieldPath {
   std::vector<Step> steps;  // None if the file lacks the field.
-  bool is_native = false;   // See Row.
+  Mapping::Use use = Mapping::Use::kOther;
+  bool is_native = false;  // See Row.
+  // Then any value but null makes a bad row. pandas gives a column with nothing in it floats.
+  bool has_floats_as_text = false;
 };
 
 // For each of Layout::wanted. An error if one is missing or has a type that cannot serve.
@@ -24,6 +27,6 @@ absl::StatusOr<std::vector<FieldPath>> FindFields(const arrow::Schema& schema, c
 // The view lasts until the next call.
 using FieldReader = std::function<std::string_view(int64_t row)>;
 // The batch must outlive the reader.
-FieldReader ReaderOf(const arrow::RecordBatch& batch, const FieldPath& path, const Layout& layout);
+FieldReader ReaderOf(const arrow::RecordBatch& batch, const FieldPath& path);
 
 }  // namespace headcount::input

@@ -63,6 +63,9 @@ class Object final : public Content {
   absl::StatusOr<std::string> Version() const override {
     const auto version = [&]() -> arrow::Result<std::string> {
       ARROW_ASSIGN_OR_RAISE(const auto file, bucket_.system->OpenInputFile(info_.path()));
+      if (file->GetSize() != info_.size()) {
+        return arrow::Status::IOError("it changed while it was being read");
+      }
       ARROW_ASSIGN_OR_RAISE(const auto metadata, file->ReadMetadata());
       return metadata == nullptr ? "" : metadata->Get("ETag").ValueOr("");
     }();

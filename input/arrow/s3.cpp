@@ -25,7 +25,13 @@ arrow::Result<Bucket> OpenBucket(const std::string& url, int retries) {
   if (bucket.library == nullptr) shared = bucket.library = std::make_shared<S3Library>();
   ARROW_RETURN_NOT_OK(arrow::fs::EnsureS3Initialized());
 
-  ARROW_ASSIGN_OR_RAISE(auto options, arrow::fs::S3Options::FromUri(url, &bucket.path));
+  // The path is as AWS's tools show it, and Arrow would take it for escaped.
+  const size_t query = std::min(url.find('?'), url.size());
+  bucket.path = url.substr(name, query - name);
+  while (bucket.path.ends_with('/')) bucket.path.pop_back();
+  ARROW_ASSIGN_OR_RAISE(auto options, arrow::fs::S3Options::FromUri(
+                                          "s3://" + bucket.path.substr(0, bucket.path.find('/')) +
+                                          url.substr(query)));
   if (bucket.path.empty()) return arrow::Status::Invalid("write it as s3://BUCKET/PREFIX");
   options.allow_delayed_open = true;  // A small object then takes one request to write.
   if (const char* authorities = std::getenv("SSL_CERT_FILE")) {

@@ -2,7 +2,9 @@
 
 #include <arrow/array.h>
 #include <arrow/extension_type.h>
+#include <arrow/util/decimal.h>
 #include <arrow/visit_array_inline.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -82,23 +84,38 @@ struct Visitor {
     });
   }
 
+  // Arrow's own text has an exponent if the number is small.
   template <typename Array, typename T = Array::TypeClass>
     requires arrow::is_decimal_type<T>::value
   arrow::Status Visit(const Array& array) {
-    return Read(array, [&](int64_t row) { return array.FormatValue(row); });
+    return Read(array, [&array, scale = static_cast<const T&>(*array.type()).scale()](int64_t row) {
+      std::string text =
+          typename arrow::TypeTraits<T>::CType(array.GetValue(row)).ToIntegerString();
+      if (scale <= 0) return text.append(-scale, '0');
+      const int sign = text.starts_with('-') ? 1 : 0;
+      text.insert(sign, std::max<int64_t>(scale + 1 + sign - std::ssize(text), 0), '0');
+      return text.insert(text.size() - scale, 1, '.');
+    });
   }
 
   template <typename Array, typename T = Array::TypeClass>
     requires(arrow::is_base_binary_type<T>::value || arrow::is_binary_view_like_type<T>::value)
   arrow::Status Visit(const Array& array) {
-    return Read(array, [&array, &layout = layout](int64_t row) {
-      const std::string_view text = array.GetView(row);
-      return layout.IsGivenNull(text) ? std::string_view() : text;
+    if (T::is_utf8 || use != Use::kUuid)
+      return Read(array, [&](int64_t row) { return array.GetView(row); });
+    return Read(array, [&](int64_t row) {
+      const std::string_view bytes = array.GetView(row);
+      return bytes.size() == 16 ? absl::BytesToHexString(bytes) : std::string(bytes);
     });
   }
 
   arrow::Status Visit(const arrow::FixedSizeBinaryArray& array) {
-    return Read(array, [&](int64_t row) { return array.GetView(row); });
+    if (use != Use::kIp || array.byte_width() != 4) {
+      return Read(array, [&](int64_t row) { return array.GetView(row); });
+    }
+    return Read(array, [&](int64_t row) {
+      return fmt::to_string(fmt::join(std::span(array.GetValue(row), 4), "."));
+    });
   }
 
   arrow::Status Visit(const arrow::BooleanArray& array) {
@@ -136,12 +153,13 @@ struct Visitor {
   }
 
   arrow::Status Visit(const arrow::DictionaryArray& array) {
-    return Read(array, [&array, entry = ValueReader(*array.dictionary(), is_native, layout)](
-                           int64_t row) { return entry(array.GetValueIndex(row)); });
+    return Read(array, [&array, entry = ValueReader(*array.dictionary(), path)](int64_t row) {
+      return entry(array.GetValueIndex(row));
+    });
   }
 
   arrow::Status Visit(const arrow::ExtensionArray& array) {
-    reader = ValueReader(*array.storage(), is_native, layout);
+    reader = ValueReader(*array.storage(), path);
     if (is_native || array.extension_type()->extension_name() != "arrow.uuid") {
       return arrow::Status::OK();
     }
@@ -152,8 +170,9 @@ struct Visitor {
     });
   }
 
-  bool is_native;
-  const Layout& layout;
+  const FieldPath& path;
+  const bool is_native = path.is_native;
+  const Use use = path.use;
   FieldReader reader;
 };
 
@@ -180,12 +199,9 @@ absl::StatusOr<bool> IsNative(const arrow::DataType& type, Use use, std::string_
     return use == Use::kTime || (use == Use::kLocalTime && is_instant);
   }
   if (arrow::is_integer(id)) return use == Use::kInt && id != Type::UINT64;
-  if (id == Type::FIXED_SIZE_BINARY) return use == Use::kSixteenBytes && type.byte_width() == 16;
-  if (arrow::is_floating(id) && use == Use::kText) {
-    return Invalid(
-        "it has floats, which have no one spelling as a string key or label; write it as integers "
-        "or text");
-  }
+  if (id == Type::FIXED_SIZE_BINARY)
+    return (use == Use::kUuid || use == Use::kIp) && type.byte_width() == 16;
+
   if (id == Type::NA || id == Type::BOOL || id == Type::FLOAT || id == Type::DOUBLE ||
       arrow::is_decimal(id) || arrow::is_date(id) || arrow::is_time(id) ||
       arrow::is_base_binary_like(id) || arrow::is_binary_view_like(id)) {
@@ -194,8 +210,8 @@ absl::StatusOr<bool> IsNative(const arrow::DataType& type, Use use, std::string_
   return Invalid("its type is {}; write it as integers or text", type.ToString());
 }
 
-FieldReader ValueReader(const arrow::Array& array, bool is_native, const Layout& layout) {
-  Visitor visitor{is_native, layout};
+FieldReader ValueReader(const arrow::Array& array, const FieldPath& path) {
+  Visitor visitor{path};
   std::ignore = arrow::VisitArrayInline(array, &visitor);
   return visitor.reader;
 }

@@ -8,6 +8,6 @@ namespace headcount::input {
 // An error if the type cannot serve. `name` is the field's, for advice.
 absl::StatusOr<bool> IsNative(const arrow::DataType& type, Mapping::Use use, std::string_view name);
 
-FieldReader ValueReader(const arrow::Array& array, bool is_native, const Layout& layout);
+FieldReader ValueReader(const arrow::Array& array, const FieldPath& path);
 
 }  // namespace headcount::input

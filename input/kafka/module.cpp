@@ -45,6 +45,8 @@ absl::StatusOr<Settings> SettingsOf(const TopicOptions& options) {
   Settings settings(rd_kafka_conf_new());
   // By default, a consumer that finds its queue full stops fetching for a whole second.
   HEADCOUNT_TRY(Set(settings, "fetch.queue.backoff.ms", "5"));
+  // Each message takes some hundreds of bytes more once it is fetched.
+  HEADCOUNT_TRY(Set(settings, "fetch.max.bytes", "4194304"));
   HEADCOUNT_TRY(Set(settings, "client.id", "headcount"));
   int number = 0;
   for (std::string_view line : absl::StrSplit(options.settings, '\n')) {
@@ -209,8 +211,7 @@ class KafkaTopic final : public Topic {
       failure_ = listener_.Take(taken);
     } else if (message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
       listener_.ReachEnd(message.partition, offset);
-    } else if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
-               message.err == RD_KAFKA_RESP_ERR__LOG_TRUNCATION) {
+    } else if (message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET) {
       listener_.Warn(rd_kafka_message_errstr(&message));
       Assign(partitions_);
     } else {
@@ -222,6 +223,7 @@ class KafkaTopic final : public Topic {
   void Complain(rd_kafka_resp_err_t code, const char* reason) {
     constexpr rd_kafka_resp_err_t kFinal[] = {RD_KAFKA_RESP_ERR__FATAL,
                                               RD_KAFKA_RESP_ERR__BAD_COMPRESSION,
+                                              RD_KAFKA_RESP_ERR__LOG_TRUNCATION,
                                               RD_KAFKA_RESP_ERR__BAD_MSG,
                                               RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED,
                                               RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED,

@@ -21,17 +21,17 @@ class FilesRun {
     if (writer_ != nullptr) sending_.Update(read.ok() ? writer_->Close() : writer_->Flush());
     console_.ClearProgress();
 
-    Tally tally;
+    Report tally;
     tally.Add(progress_);
     if (writer_ != nullptr) tally.Add(writer_->report());
     // Its rows are not those that were counted under the id, whatever the report says.
-    if (absl::IsFailedPrecondition(sending_) && tally.sent.counted == 0) return sending_;
+    if (absl::IsFailedPrecondition(sending_) && tally.counted == 0) return sending_;
 
     context_.output.AddRecord(tally.Record(!options_.only.empty()));
     const absl::Status shown = context_.output.Flush();
     if (!read.ok() || !sending_.ok()) return Explain(read);
     HEADCOUNT_TRY(shown);
-    return tally.Verdict();
+    return VerdictOn(tally);
   }
 
  private:
@@ -62,7 +62,7 @@ class FilesRun {
     }
     console_.ShowProgress(progress_.rows_passed, progress_.bytes_read,
                           progress_.bytes_total.value_or(0));
-    return writer_->Write(ToSend(rows));
+    return writer_->Write(rows);
   }
 
   // Says why the run stopped and how to go on, and gives an error with nothing left to say.

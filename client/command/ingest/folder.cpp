@@ -2,22 +2,27 @@
 //
 // The producer ID itself has no rows. Its input is the folder's name, which keeps the id from being
 // used for a parent or a part in which the same files would have other names.
-#include "client/command/ingest/run.h"
+//
+// A file's producer gets the mark once all of it is counted, which spares parsing it again.
+#include "client/command/ingest/file_producers.h"
 #include "common/id.h"
 #include "common/parallel.h"
 #include "common/status.h"
 #include "common/text.h"
-#include "input/fingerprint.h"
 
 namespace headcount::command {
 namespace {
 
-// A position that no row has. It is applied once all of a file is, which spares reading it again.
-constexpr Positions kSeal{uint64_t{1} << 62, (uint64_t{1} << 62) + 1};
 // Small files wait for the server, and those in a bucket for the network.
 constexpr size_t kLeastFilesAtOnce = 16;
-constexpr size_t kMostNameBytes = 256;
+
 constexpr size_t kReportedFiles = 20;
+
+uint64_t RowsOf(const client::Writer& writer) {
+  uint64_t rows = 0;
+  for (const auto [first, end] : writer.applied().Within({0, kMark.first})) rows += end - first;
+  return rows;
+}
 
 class FolderRun {
  public:
@@ -28,7 +33,9 @@ class FolderRun {
 
   absl::Status Go() {
     HEADCOUNT_ASSIGN(whole_, Open({.id = context_.arguments.id,
-                                   .input = Shortened("folder " + *found_.folder)}));
+                                   .input = FileProducers::Shortened("folder " + *found_.folder)}));
+    HEADCOUNT_TRY(producers_.emplace(whole_->id(), found_, options_)
+                      .List(context_.patient, context_.arguments.counters[0]));
     CatchInterrupts();
     const absl::Status status = ForEachFile([&](const input::File& file) { return Take(file); });
     console_.ClearProgress();
@@ -42,21 +49,10 @@ class FolderRun {
     if (!status.ok() || files_failed_ > 0) return Explain(status);
     if (context_.arguments.id.empty()) Forget();
     HEADCOUNT_TRY(shown);
-    return tally_.Verdict();
+    return VerdictOn(tally_);
   }
 
  private:
-  static std::string Shortened(std::string name) {
-    if (name.size() <= kMostNameBytes) return name;
-    const std::string digest = input::Digest(name);
-    name.resize(kMostNameBytes - digest.size());
-    while (!IsUtf8(name) && !name.empty()) name.pop_back();
-    return name + digest;
-  }
-  std::string ProducerOf(const input::File& file) const {
-    return Shortened(whole_->id() + "/" + Printable(file.name_in_folder));
-  }
-
   absl::Status ForEachFile(absl::FunctionRef<absl::Status(const input::File&)> take) const {
     return ForEachInParallel(found_.files.size(), std::max(options_.Threads(), kLeastFilesAtOnce),
                              [&](size_t i) { return take(found_.files[i]); });
@@ -71,13 +67,14 @@ class FolderRun {
 
   // Gives the writer of the other input if the file has changed since some of it was counted.
   absl::StatusOr<std::unique_ptr<client::Writer>> OpenFor(const input::File& file,
-                                                          const std::string& fingerprint) const {
-    const client::WriterOptions options{.id = ProducerOf(file),
+                                                          const std::string& fingerprint) {
+    const client::WriterOptions options{.id = producers_->NameFor(file, fingerprint),
                                         .input = fingerprint,
                                         .any_input = true,
                                         .is_temporary = whole_->id().starts_with(kUnnamedPrefix)};
     HEADCOUNT_ASSIGN(auto writer, Open(options));
-    if (writer->input() == fingerprint || writer->applied().size() > 0) return writer;
+    if (writer->input() == fingerprint || !writer->applied().Within({0, kMark.first}).empty())
+      return writer;
     HEADCOUNT_TRY(writer->Forget());
     return Open(options);
   }
@@ -97,21 +94,24 @@ class FolderRun {
       HEADCOUNT_TRY(sending = opened.status());
       writer = *std::move(opened);
       if (writer->input() == fingerprint) {
-        return writer->applied().Gaps(kSeal).empty() ? absl::AlreadyExistsError("") : sending;
+        return writer->applied().Gaps(kMark).empty() ? absl::AlreadyExistsError("") : sending;
       }
       return Error(absl::StatusCode::kFailedPrecondition,
-                   "{} or the flags have changed since rows of it were counted under this id",
-                   file.name);
+                   "{} or the flags have changed since {} rows of it were counted under this id. "
+                   "To count the rest, move it out of the folder and ingest it alone with "
+                   "--skip-rows; to count all of it, first run: headcount producers {} --close {}",
+                   file.name, RowsOf(*writer), context_.arguments.counters[0],
+                   Quoted(writer->id()));
     };
     const auto send = [&](const input::Rows& rows) {
       bytes_ += progress.bytes_read - std::exchange(bytes_shown, progress.bytes_read);
       console_.ShowProgress(rows_ += rows.keys.rows, bytes_, bytes_total_);
-      return sending = writer->Write(ToSend(rows));
+      return sending = writer->Write(rows);
     };
     const auto report = [&](const absl::Status& bad) { console_.ReportBadRow(bad); };
     const absl::Status read = input::Read({&file, 1}, options, {open, send, report}, progress);
     if (writer != nullptr) sending.Update(writer->Flush());
-    if (read.ok() && sending.ok()) sending = writer->WriteAt({}, {}, kSeal);
+    if (read.ok() && sending.ok()) sending = writer->WriteAt({}, {}, kMark);
     if (read.ok() && sending.ok()) sending = writer->Flush();
     bytes_ += file.size - std::min(bytes_shown, file.size);
 
@@ -122,9 +122,7 @@ class FolderRun {
     HEADCOUNT_TRY(sending);
     if (absl::IsAlreadyExists(read)) {
       ++files_already_counted_;
-      for (const Positions& rows : writer->applied().Within({0, kSeal.first})) {
-        tally_.sent.already_counted += rows.end - rows.first;
-      }
+      tally_.already_counted += RowsOf(*writer);
     } else if (!read.ok() && !absl::IsCancelled(read)) {
       ReportFailure(read, writer != nullptr, progress.rows_passed);
       return absl::OkStatus();
@@ -139,13 +137,13 @@ class FolderRun {
     if (files_failed_ > kReportedFiles) return Say("further files that fail are only counted");
     Say(rows_passed == 0
             ? Message(failure)
-            : fmt::format("{} (its first {} rows were counted)", Message(failure), rows_passed));
+            : fmt::format("{} (rows counted before it: {})", Message(failure), rows_passed));
   }
 
   absl::Status Explain(const absl::Status& status) const {
     std::vector<std::string> resumed = With(context_.arguments.words, "--id", whole_->id());
     if (status.ok()) {
-      Say(fmt::format("{} of {} files failed, and the others were counted", files_failed_, files_));
+      Say(fmt::format("{} of {} files failed, and any others were counted", files_failed_, files_));
     } else {
       Say(absl::IsCancelled(status) ? "interrupted" : Message(status));
     }
@@ -161,7 +159,8 @@ class FolderRun {
   void Forget() const {
     std::ignore = whole_->Close();
     std::ignore = ForEachFile([&](const input::File& file) {
-      return context_.prompt.CloseProducer(context_.arguments.counters[0], ProducerOf(file));
+      return context_.prompt.CloseProducer(context_.arguments.counters[0],
+                                           producers_->OwnName(file));
     });
   }
 
@@ -170,12 +169,13 @@ class FolderRun {
   const input::Found& found_;
   uint64_t bytes_total_ = 0;
   std::unique_ptr<client::Writer> whole_;
+  std::optional<FileProducers> producers_;
   Console console_;
   std::atomic<uint64_t> rows_ = 0;
   std::atomic<uint64_t> bytes_ = 0;
 
   std::mutex mutex_;
-  Tally tally_;
+  Report tally_;
   uint64_t files_ = 0;
   uint64_t files_already_counted_ = 0;
   uint64_t files_failed_ = 0;

@@ -23,7 +23,7 @@ absl::StatusOr<uint64_t> Partition::Resume(const Context& context, const std::st
   const KafkaArguments& flags = context.arguments.kafka;
   const std::string name = fmt::format("partition {} of {}", number, Quoted(topic));
   const auto is_beyond = [&] {
-    return !writer->applied().Within({extent.end, UINT64_MAX}).empty();
+    return !writer->applied().Within({extent.end, kMark.first}).empty();
   };
   const auto is_other = [&] { return writer->input() != identity || is_beyond(); };
   if (is_other() && (flags.is_new_topic || writer->applied().size() == 0)) {
@@ -32,21 +32,24 @@ absl::StatusOr<uint64_t> Partition::Resume(const Context& context, const std::st
     HEADCOUNT_TRY(Open(context, identity, writer.get()));
   }
   if (is_other()) {
-    return Error(absl::StatusCode::kFailedPrecondition,
-                 "{} is not the one that was counted: {}. If the topic was re-created, run once "
-                 "with --new-topic, which counts all that it holds now",
-                 name,
-                 writer->input() != identity
-                     ? fmt::format("the ids of its cluster and topic were {}, and are now {}",
-                                   Quoted(writer->input()), Quoted(identity))
-                     : fmt::format("it ends at offset {}, and those up to {} were counted",
-                                   extent.end, writer->applied().Within().back().end));
+    return Error(
+        absl::StatusCode::kFailedPrecondition,
+        "{} is not the one that was counted: {}. If the topic was re-created, run once "
+        "with --new-topic, which counts all that it holds now",
+        name,
+        writer->input() != identity
+            ? fmt::format("the ids of its cluster and topic were {}, and are now {}",
+                          Quoted(writer->input()), Quoted(identity))
+            : fmt::format("it ends at offset {}, and those up to {} were counted. If Kafka has "
+                          "only lost its latest messages, --new-topic would count the others twice",
+                          extent.end, writer->applied().Within({0, kMark.first}).back().end));
   }
 
-  RangeSet applied = writer->applied();
-  is_new = applied.size() == 0;
+  const RangeSet applied = writer->applied();
+  const bool has_begun = applied.size() > 0;
+  is_new = applied.Within({extent.first, kMark.first}).empty();
   uint64_t lost = 0;
-  for (const Positions& gap : applied.Gaps({0, is_new ? 0 : extent.first})) {
+  for (const Positions& gap : applied.Gaps({0, has_begun ? extent.first : 0})) {
     lost += gap.end - gap.first;
   }
   if (lost > 0) {
@@ -60,8 +63,8 @@ absl::StatusOr<uint64_t> Partition::Resume(const Context& context, const std::st
     Say(loss);
   }
   // On its own, and first, so that from now on any gap below Kafka's start is a loss.
-  if (is_new || lost > 0) {
-    HEADCOUNT_TRY(writer->WriteAt({}, {}, {0, extent.first}));
+  if (!has_begun || lost > 0) {
+    HEADCOUNT_TRY(writer->WriteAt({}, {}, extent.first > 0 ? Positions{0, extent.first} : kMark));
     HEADCOUNT_TRY(writer->Flush());
   }
   next = sent_to = applied.Gaps({extent.first, UINT64_MAX}).front().first;
@@ -72,7 +75,7 @@ absl::StatusOr<uint64_t> Partition::Resume(const Context& context, const std::st
 absl::Status Partition::Send() {
   if (next == sent_to) return absl::OkStatus();
   const absl::Status status =
-      writer->WriteAt(ToSend(batch.Take()), offsets, {std::exchange(sent_to, next), next});
+      writer->WriteAt(batch.Take(), offsets, {std::exchange(sent_to, next), next});
   offsets.clear();
   return status;
 }

@@ -22,7 +22,7 @@ struct Partition {
   input::BatchBuilder batch;
   std::vector<uint64_t> offsets;  // Of its rows.
   std::unique_ptr<client::Writer> writer;
-  bool is_new = false;  // Nothing of it had been counted.
+  bool is_new = false;  // Nothing that it holds had been counted.
   uint64_t sent_to = 0;
   uint64_t next = 0;  // The offset after the last that was read.
   uint64_t end = 0;   // Kafka's, when it was resumed.

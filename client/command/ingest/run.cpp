@@ -4,11 +4,10 @@
 
 #include <csignal>
 
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "client/command/requests.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "forms/requests.h"
 
 namespace headcount::command {
 
@@ -50,44 +49,19 @@ void Advise(std::string_view purpose, const std::vector<std::string>& words) {
   std::fputs((Printable(line) + "\n").c_str(), stderr);
 }
 
-void Tally::Add(const client::Report& report) {
-  sent.counted += report.counted;
-  sent.already_counted += report.already_counted;
-  sent.skipped_expired += report.skipped_expired;
-  sent.skipped_future += report.skipped_future;
-  sent.absent_dimensions.insert_range(report.absent_dimensions);
-}
-
-void Tally::Add(const input::Progress& progress) {
-  bad += progress.rows_skipped;
-  filtered += progress.rows_filtered;
-  sent.absent_dimensions.insert_range(progress.absent);
-}
-
-Row Tally::Record(bool has_filter) const {
-  Row record = {Field::Number("counted", sent.counted),
-                Field::Number("already_counted", sent.already_counted),
-                Field::Number("skipped_bad", bad),
-                Field::Number("skipped_expired", sent.skipped_expired),
-                Field::Number("skipped_future", sent.skipped_future)};
-  if (has_filter) record.push_back(Field::Number("filtered", filtered));
-  if (!sent.absent_dimensions.empty()) {
-    record.push_back(Field::Text("absent_dimensions", absl::StrJoin(sent.absent_dimensions, ",")));
-  }
-  return record;
-}
-
-absl::Status Tally::Verdict() const {
-  const uint64_t skipped = bad + sent.skipped_expired + sent.skipped_future;
-  if (sent.counted + skipped == 0 && sent.already_counted > 0) {
+absl::Status VerdictOn(const Report& report) {
+  const uint64_t skipped = report.bad + report.expired + report.future;
+  if (report.counted + skipped == 0 && report.already_counted > 0) {
     Say("every row had already been counted under this id; nothing has changed");
   }
-  if (sent.counted + sent.already_counted == 0 && filtered > 0) Say("no good row passed --only");
+  if (report.counted + report.already_counted == 0 && report.filtered > 0) {
+    Say("no good row passed --only");
+  }
   if (skipped == 0) return absl::OkStatus();
   return Error(absl::StatusCode::kOutOfRange,
                "{} skipped: {} bad, {} older than retention, {} over a day ahead",
-               skipped == 1 ? "1 row was" : fmt::format("{} rows were", skipped), bad,
-               sent.skipped_expired, sent.skipped_future);
+               skipped == 1 ? "1 row was" : fmt::format("{} rows were", skipped), report.bad,
+               report.expired, report.future);
 }
 
 Console::Console() : is_terminal_(isatty(STDERR_FILENO) != 0) {}

@@ -5,6 +5,7 @@
 
 #include "client/command/commands.h"
 #include "common/clock.h"
+#include "forms/report.h"
 #include "input/folder.h"
 #include "input/reader.h"
 
@@ -12,6 +13,9 @@ namespace headcount::command {
 
 inline constexpr std::string_view kKafkaScheme = "kafka://";
 inline constexpr uint64_t kReportedBadRows = 20;
+
+// A position that no row has, by which a producer can bear a mark.
+inline constexpr Positions kMark{uint64_t{1} << 62, (uint64_t{1} << 62) + 1};
 
 absl::Status IngestFiles(const Context& context, const input::Options& options,
                          std::span<const input::File> files);
@@ -23,26 +27,13 @@ extern std::atomic<bool> is_interrupted;
 // The first signal then sets that flag, and a second ends the process.
 void CatchInterrupts();
 
-inline client::Rows ToSend(const input::Rows& rows) {
-  return {rows.keys, rows.labels, rows.times, rows.values, rows.owner};
-}
-
 // The command as it was typed, with one flag set to a value, or taken out if that is empty.
 std::vector<std::string> With(std::vector<std::string> words, const std::string& flag,
                               const std::string& value);
 void Advise(std::string_view purpose, const std::vector<std::string>& words);
 
-struct Tally {
-  void Add(const client::Report& report);
-  void Add(const input::Progress& progress);
-  Row Record(bool has_filter) const;
-  // Of a run that has ended well: an error if it skipped rows.
-  absl::Status Verdict() const;
-
-  client::Report sent;
-  uint64_t bad = 0;
-  uint64_t filtered = 0;
-};
+// Of a run that has ended well: an error if it skipped rows.
+absl::Status VerdictOn(const Report& report);
 
 // Standard error, for any threads.
 class Console {

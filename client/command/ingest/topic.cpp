@@ -79,12 +79,12 @@ class TopicRun final : public Topic::Listener {
     absl::Status status = Consume();
     if (status.ok()) status = Settle(/*waits=*/true);
     if (status.ok() && flags_.until_end && !IsAtEnd()) status = absl::CancelledError("interrupted");
-    Tally tally = Sum();
+    Report tally = Sum();
     tally.bad = messages_->counts().bad;
     tally.filtered = messages_->counts().filtered;
     context_.output.AddRecord(tally.Record(!options_.only.empty()));
     status.Update(context_.output.Flush());
-    return status.ok() && flags_.until_end ? tally.Verdict() : status;
+    return status.ok() && flags_.until_end ? VerdictOn(tally) : status;
   }
 
  private:
@@ -184,7 +184,10 @@ class TopicRun final : public Topic::Listener {
   // The markers of transactions have offsets, and must not look lost once Kafka drops them.
   void ReachEnd(int32_t number, uint64_t offset) override {
     const auto found = partitions_.find(number);
-    if (found != partitions_.end()) found->second.next = std::max(found->second.next, offset);
+    if (found == partitions_.end()) return;
+    Partition& partition = found->second;
+    partition.next =
+        std::max(partition.next, flags_.until_end ? std::min(offset, partition.end) : offset);
   }
 
   void Warn(std::string_view failure) override {
@@ -216,15 +219,15 @@ class TopicRun final : public Topic::Listener {
     return absl::OkStatus();
   }
 
-  Tally Sum() const {
-    Tally tally = closed_;
+  Report Sum() const {
+    Report tally = closed_;
     for (const auto& [number, partition] : partitions_) tally.Add(partition.writer->report());
     return tally;
   }
 
   void Publish() {
     figures_.messages = messages_->counts();
-    figures_.sent = Sum().sent;
+    figures_.sent = Sum();
     figures_.uncounted.clear();
     for (const auto& [number, partition] : partitions_) {
       figures_.uncounted[number] = {partition.sent_to, std::max(partition.end, partition.next)};
@@ -241,7 +244,7 @@ class TopicRun final : public Topic::Listener {
   std::map<int32_t, Partition> partitions_;
   Partition* last_ = nullptr;  // Messages come in runs from one partition.
   bool is_first_run_ = true;
-  Tally closed_;  // Of the partitions that it had before.
+  Report closed_;  // Of the partitions that it had before.
   Every warning_{10s, /*starts_due=*/true};
   TopicMetrics::Figures figures_;
   std::unique_ptr<Topic> topic_;

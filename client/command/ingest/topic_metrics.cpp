@@ -40,8 +40,8 @@ class Board final : public prometheus::Collectable {
     add(figures_.messages.filtered, "outcome", "filtered");
     add(figures_.messages.tombstones, "outcome", "tombstone");
     family("skipped_total", "Rows that the server skipped for their times");
-    add(figures_.sent.skipped_expired, "reason", "expired");
-    add(figures_.sent.skipped_future, "reason", "future");
+    add(figures_.sent.expired, "reason", "expired");
+    add(figures_.sent.future, "reason", "future");
     family("lag", "Offsets between a partition's end and what the server has acknowledged");
     for (const auto& [partition, offsets] : figures_.uncounted) {
       add(std::max(offsets.end, topic_.LastKnownEnd(partition).value_or(0)) - offsets.first,

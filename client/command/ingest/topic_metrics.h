@@ -9,7 +9,7 @@ class TopicMetrics {
  public:
   struct Figures {
     Messages::Counts messages;
-    client::Report sent;
+    Report sent;
     std::map<int32_t, Positions> uncounted;  // For each assigned partition.
     uint64_t lost_offsets = 0;
     uint64_t errors = 0;
