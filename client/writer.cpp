@@ -1,10 +1,10 @@
 // Gives rows their positions, and leaves out those that are counted already.
-#include "client/batch_encoder.h"
 #include "client/lanes.h"
 #include "client/ledger.h"
 #include "client/rows.h"
 #include "common/id.h"
 #include "common/status.h"
+#include "proto/batch_encoder.h"
 
 namespace headcount::client {
 namespace {

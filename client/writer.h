@@ -12,19 +12,12 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "common/column.h"
+#include "common/columns.h"
 #include "common/range_set.h"
 
 namespace headcount::client {
 
-struct Rows {
-  Column keys;
-  std::vector<Column> labels;  // In the order of the counter's dimensions. Added ones are optional.
-  Column times;                // Optional: milliseconds since the Unix epoch.
-  Column values;               // Optional: in units of the counter's last decimal.
-  // If set, it keeps the columns alive and unchanged, and they are sent without being copied.
-  std::shared_ptr<const void> owner;
-};
+using Rows = Columns;
 
 struct Event {
   // Missing, an int, or a string. A uuid key is its text or its 16 bytes, an ip key its text.

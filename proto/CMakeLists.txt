@@ -15,7 +15,7 @@ function(headcount_generate sources name)
 endfunction()
 
 headcount_generate(public headcount/v1/headcount SERVICE)
-headcount_library(proto transport.cpp ${public})
+headcount_library(proto batch_encoder.cpp transport.cpp ${public})
 target_include_directories(headcount_proto SYSTEM PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(headcount_proto PUBLIC headcount_common gRPC::grpc++ protobuf::libprotobuf)
@@ -25,5 +25,6 @@ target_link_libraries(headcount_proto PRIVATE
 headcount_generate(internal headcount/internal/store)
 headcount_generate(internal headcount/internal/cluster)
 headcount_generate(internal grpc/health/v1/health)
+headcount_generate(internal prometheus/remote_read)
 headcount_library(internal_proto ${internal})
 target_link_libraries(headcount_internal_proto PUBLIC headcount_proto)

@@ -1,14 +1,31 @@
 // headcount: the command.
+#include <unistd.h>
+
 #include <map>
+#include <thread>
 
 #include "absl/strings/ascii.h"
-#include "client/command/commands.h"
+#include "client/command/remote_api.h"
 #include "common/clock.h"
 #include "common/status.h"
 #include "common/text.h"
 
 namespace headcount::command {
 namespace {
+
+constexpr std::chrono::seconds kWatchPause(2);
+
+absl::Status CountOrWatch(const Context& context) {
+  if (!context.arguments.watch) return Count(context);
+  for (bool is_first = true;; is_first = false) {
+    absl::Status status = Count(context);
+    if (!status.ok() && (is_first || !absl::IsUnavailable(status))) return status;
+    if (context.output.is_decorated()) std::fputs("\x1b[H\x1b[2J", stdout);
+    HEADCOUNT_TRY(context.output.Flush());
+    if (!status.ok()) Say(Message(status));
+    std::this_thread::sleep_for(kWatchPause);
+  }
+}
 
 absl::StatusOr<client::Options> OptionsOf(const Arguments& arguments) {
   client::Options options = client::Options::FromEnvironment();
@@ -39,27 +56,35 @@ absl::StatusOr<client::Options> OptionsOf(const Arguments& arguments) {
 }
 
 absl::Status Run(const Arguments& arguments) {
-  const std::map<std::string, absl::Status (*)(const Context&)> commands = {
+  const std::map<std::string, std::function<absl::Status(const Context&)>> commands = {
       {"create", Create},       {"alter", Alter},
       {"drop", Drop},           {"list", List},
       {"describe", Describe},   {"compact", Compact},
       {"merge", Merge},         {"import", Import},
       {"delete", Delete},       {"status", Status},
-      {"backup", Backup},       {"count", Count},
+      {"backup", Backup},       {"count", CountOrWatch},
       {"overlap", Overlap},     {"distribution", Distribution},
       {"export", Export},       {"ingest", Ingest},
       {"generate", Generate},   {"bench", Bench},
       {"producers", Producers}, {"cohorts", Cohorts}};
   HEADCOUNT_ASSIGN(const client::Options options, OptionsOf(arguments));
   HEADCOUNT_ASSIGN(const client::Client patient, client::Client::Connect(options));
-  Output output(arguments.output);
-  absl::Status status = commands.at(arguments.command)(
-      {arguments, output, arguments.retry_seconds ? patient : patient.WithRetry({}), patient});
+  const client::Client prompt = arguments.retry_seconds ? patient : patient.WithRetry({});
+  Output output(arguments.output, WriteOut, isatty(STDOUT_FILENO) != 0);
+  RemoteApi api(prompt, patient);
+  absl::Status status =
+      commands.at(arguments.command)({{arguments, output, api, Say}, prompt, patient});
   status.Update(output.Flush());
   return status;
 }
 
 }  // namespace
+
+absl::Status WriteOut(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return absl::OkStatus();
+  return Error(absl::StatusCode::kDataLoss, "cannot write the output: {}", std::strerror(errno));
+}
 
 void Say(std::string_view message) {
   std::fputs(("headcount: " + Printable(message) + "\n").c_str(), stderr);
@@ -68,7 +93,7 @@ void Say(std::string_view message) {
 }  // namespace headcount::command
 
 int main(int argc, char** argv) {
-  headcount::command::Arguments arguments;
+  headcount::forms::Arguments arguments;
   if (const auto exit_status = ParseArguments(argc, argv, arguments)) return *exit_status;
   headcount::TuneAllocator();
   headcount::DivertGrpcLog([](std::string_view /*also in the status of the call*/) {});

@@ -2,8 +2,8 @@
 #include <google/protobuf/util/time_util.h>
 
 #include "client/command/commands.h"
-#include "client/command/requests.h"
-#include "client/command/selection.h"
+#include "forms/requests.h"
+#include "forms/selection.h"
 
 namespace headcount::command {
 namespace {
@@ -41,25 +41,6 @@ absl::StatusOr<Request> Pinned(const Context& context, absl::StatusOr<Request> r
 
 }  // namespace
 
-absl::Status Create(const Context& context) {
-  HEADCOUNT_ASSIGN(const auto request, CreateRequest(context.arguments));
-  HEADCOUNT_TRY(context.prompt.Status().status());
-  HEADCOUNT_ASSIGN(const v1::Counter counter, context.patient.Create(request));
-  const auto is_in_force = [&](const v1::Rollup& rule) {
-    return std::ranges::any_of(counter.rollups(), [&](const v1::Rollup& own) {
-      return own.window() == rule.window() && own.after_seconds() == rule.after_seconds() &&
-             counter.rollup_time_zone() == request.rollup_time_zone();
-    });
-  };
-  if (!std::ranges::all_of(request.rollups(), is_in_force) ||
-      (!context.arguments.retain.empty() && counter.retain_seconds() != request.retain_seconds()) ||
-      (context.arguments.memory_limit && counter.memory_limit() != request.memory_limit()) ||
-      (context.arguments.disk_limit && counter.disk_limit() != request.disk_limit())) {
-    Say("the counter exists with another retention, roll-up or limit; alter changes those");
-  }
-  return Show(context, counter);
-}
-
 absl::Status Alter(const Context& context) {
   HEADCOUNT_ASSIGN(auto request, AlterRequest(context.arguments));
   HEADCOUNT_ASSIGN(const v1::Counter counter, context.prompt.Describe(request.name()));
@@ -75,15 +56,6 @@ absl::Status Drop(const Context& context) {
   HEADCOUNT_TRY(ConfirmDrop(context, counter));
   HEADCOUNT_TRY(context.patient.Drop(name));
   context.output.AddRecord({Field::Text("dropped", name)});
-  return absl::OkStatus();
-}
-
-absl::Status List(const Context& context) {
-  HEADCOUNT_ASSIGN(const v1::ListCountersResponse response, context.prompt.List());
-  for (const v1::Counter& counter : response.counters()) context.output.Add(CounterRow(counter));
-  if (response.counters().empty() && context.output.is_decorated()) {
-    context.output.AddLine("There are no counters yet; `headcount create` makes one.");
-  }
   return absl::OkStatus();
 }
 
@@ -120,7 +92,7 @@ absl::Status Merge(const Context& context) {
   }
   request.set_target_incarnation(Incarnation(context, request.target()).value_or(0));
   HEADCOUNT_ASSIGN(const v1::ChangeResponse cells, context.patient.Merge(request));
-  if (cells.cells_written() == 0) HintAtWhere(context.arguments);
+  if (cells.cells_written() == 0) HintAtWhere(context);
   Row row = RowOf(cells);
   row.push_back(Field::Number("windows_skipped", cells.windows_skipped()));
   context.output.AddRecord(row);
@@ -140,7 +112,7 @@ absl::Status Import(const Context& context) {
 absl::Status Delete(const Context& context) {
   HEADCOUNT_ASSIGN(const auto request, Pinned(context, DeleteRequest(context.arguments)));
   HEADCOUNT_ASSIGN(const v1::ChangeResponse cells, context.patient.Delete(request));
-  if (cells.cells_removed() == 0) HintAtWhere(context.arguments);
+  if (cells.cells_removed() == 0) HintAtWhere(context);
   context.output.AddRecord(RowOf(cells));
   return absl::OkStatus();
 }

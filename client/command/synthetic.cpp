@@ -7,6 +7,8 @@
 namespace headcount::command {
 namespace {
 
+using forms::Field;
+
 constexpr uint64_t kGeneratedEvents = 1'000'000;
 constexpr uint64_t kBenchEvents = 50'000'000;
 constexpr uint64_t kPieceRows = uint64_t{1} << 18;
@@ -86,7 +88,7 @@ absl::Status Generate(const Context& context) {
     HEADCOUNT_ASSIGN(const auto events, EventsOf(arguments, 0, count));
     return ShowTruth(context, *events);
   }
-  Output output(context.output.is_json() ? "json" : "csv");
+  Output output(context.output.is_json() ? "json" : "csv", WriteOut);
   Row row = {{"key", Field::Kind::kId}};
   if (!arguments.groups.empty()) row.push_back({"group", Field::Kind::kId});
   for (uint64_t first = 0; first < count; first += kPieceRows) {

@@ -1,8 +1,13 @@
-#include "client/command/arguments.h"
-
+// The flags of each command.
 #include "common/flags.h"
 
-namespace headcount::command {
+#include <mutex>
+
+#include "common/status.h"
+#include "common/text.h"
+#include "forms/arguments.h"
+
+namespace headcount::forms {
 namespace {
 
 constexpr char kFooter[] =
@@ -181,9 +186,14 @@ class Commands {
     AddSelection(command, to_.selection);
     return Zoned(command);
   }
+  CLI::App& Snapping(CLI::App& command) {
+    command.add_option("--snap", to_.selection.snap, "Widen --from and --to to whole windows")
+        ->check(CLI::IsMember({"outward"}));
+    return command;
+  }
   CLI::App& Grouping(CLI::App& command) {
     AddList(command, "--by", to_.by, "Dimensions to group by")->delimiter(',');
-    return command;
+    return Snapping(command);
   }
 
   void AddQueries() {
@@ -226,7 +236,7 @@ class Commands {
 
     CLI::App& exported = Selecting(Add("export", "Write a selection as a DataSketches HLL sketch",
                                        "export visits --last 24h --to-file visits.hll", 64));
-    exported.add_option("--to-file", to_.path, "Where the one sketch goes");
+    Snapping(exported).add_option("--to-file", to_.path, "Where the one sketch goes");
     AddList(exported, "--by", to_.by, "Print a row for each group instead, its sketch in base64")
         ->delimiter(',')
         ->excludes("--to-file");
@@ -272,7 +282,63 @@ class Commands {
   Arguments& to_;
 };
 
+// It takes far longer to build than to use.
+class ParameterParser {
+ public:
+  ParameterParser() {
+    Commands(app_, to_).AddAll();
+    MakeFlagsStrict(app_);
+    for (CLI::App* command : app_.get_subcommands(nullptr)) {
+      command->set_help_flag();
+      for (CLI::Option* option : command->get_options()) {
+        if (option->get_positional() || option->get_group() == "Kafka" ||
+            std::ranges::contains(kOnlyOfCommand, option->get_name())) {
+          command->remove_option(option);
+        }
+      }
+      command->add_option("--output", to_.output)->check(CLI::IsMember({"json", "csv"}));
+    }
+  }
+
+  absl::StatusOr<Arguments> Parse(const std::string& name,
+                                  std::span<const std::pair<std::string, std::string>> parameters) {
+    CLI::App& command = *app_.get_subcommand(name);
+    to_ = {.command = name, .is_http = true, .output = ""};
+    std::vector<std::string> words;
+    for (const auto& [flag, value] : parameters) {
+      const CLI::Option* option = command.get_option_no_throw("--" + flag);
+      if (option == nullptr) return Invalid("there is no parameter {} here", Quoted(flag));
+      if (value.empty() && option->get_items_expected_max() > 0) {
+        return Invalid("{}: the value is empty", flag);
+      }
+      words.push_back("--" + flag + (value.empty() ? "" : "=" + value));
+    }
+    std::ranges::reverse(words);  // As CLI11 takes them.
+    try {
+      command.clear();
+      command.parse(words);
+    } catch (const CLI::Error& error) {
+      return Invalid("{}", Printable(error.what()));
+    }
+    return to_;
+  }
+
+ private:
+  static constexpr std::string_view kOnlyOfCommand[] = {"--id", "--skip-rows", "--to-file",
+                                                        "--watch"};
+  Arguments to_;
+  CLI::App app_;
+};
+
 }  // namespace
+
+absl::StatusOr<Arguments> ParseParameters(
+    const std::string& command, std::span<const std::pair<std::string, std::string>> parameters) {
+  static std::mutex mutex;
+  static ParameterParser parser;
+  const std::lock_guard lock(mutex);
+  return parser.Parse(command, parameters);
+}
 
 std::optional<int> ParseArguments(int argc, char** argv, Arguments& to) {
   to.words.assign(argv, argv + argc);
@@ -310,4 +376,4 @@ std::optional<int> ParseArguments(int argc, char** argv, Arguments& to) {
   return std::nullopt;
 }
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

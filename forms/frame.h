@@ -2,11 +2,11 @@
 #pragma once
 
 #include "absl/strings/str_join.h"
-#include "client/command/commands.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "forms/answers.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 
 class Frame {
  public:
@@ -41,9 +41,10 @@ class Frame {
 
   template <typename Given>
   void End(const Given& given, Row& row) const {
-    if (!context_.output.is_table() && has_last()) {
-      row.push_back({"from", Kind::kCode, Time(info_.start())});
-      row.push_back({"to", Kind::kCode, Time(info_.end())});
+    if (!context_.output.is_table() && shows_range()) {
+      row.push_back(info_.has_start() ? Field{"from", Kind::kCode, Time(info_.start())}
+                                      : Field{"from"});
+      row.push_back(info_.has_end() ? Field{"to", Kind::kCode, Time(info_.end())} : Field{"to"});
     }
     std::vector<const char*> marks;
     // A person knows that a range with no end reaches the present.
@@ -56,7 +57,8 @@ class Frame {
   }
 
   void ShowRange() const {
-    if (!(context_.output.is_decorated() || has_last()) || !info_.has_start() || !info_.has_end())
+    if (!(context_.output.is_decorated() || shows_range()) || !info_.has_start() ||
+        !info_.has_end())
       return;
     context_.output.AddLine(fmt::format("\nFrom {} to {}", Time(info_.start()), Time(info_.end())));
   }
@@ -68,11 +70,12 @@ class Frame {
   }
 
  private:
-  bool has_last() const {
+  // Whether the range is not as it was typed.
+  bool shows_range() const {
     const Arguments& given = context_.arguments;
     const bool steps_both = given.steps_both || given.command == "cohorts";
-    return !given.selection.last.empty() || !given.b.last.empty() ||
-           (steps_both && !given.a.last.empty());
+    return !given.selection.snap.empty() || !given.selection.last.empty() ||
+           !given.b.last.empty() || (steps_both && !given.a.last.empty());
   }
 
   const Context& context_;
@@ -80,4 +83,4 @@ class Frame {
   v1::ResultInfo info_;
 };
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

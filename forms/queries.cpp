@@ -1,22 +1,21 @@
 // The commands that ask questions.
 #include <deque>
 #include <fstream>
-#include <thread>
+#include <map>
 
 #include "absl/strings/escaping.h"
-#include "client/command/frame.h"
-#include "client/command/requests.h"
-#include "client/command/selection.h"
-#include "client/command/serialize.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "forms/frame.h"
+#include "forms/requests.h"
+#include "forms/selection.h"
+#include "forms/serialize.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 namespace {
 
 using Kind = Field::Kind;
 
-constexpr std::chrono::seconds kWatchPause(2);
 constexpr size_t kMaxSparklines = 12;
 constexpr size_t kEmptySketchBytes = 8;
 
@@ -29,13 +28,16 @@ double MeasureOf(const v1::CountRow& row, v1::Measure measure) {
   return static_cast<double>(measure == v1::MEASURE_EVENTS ? row.events() : row.count().distinct());
 }
 
-absl::Status CountOnce(const Context& context, const v1::CountRequest& request) {
+}  // namespace
+
+absl::Status Count(const Context& context) {
+  HEADCOUNT_ASSIGN(const v1::CountRequest request, CountRequest(context.arguments));
   Frame frame(context);
   const bool has_series = context.output.is_decorated() && !request.every().empty() &&
                           request.top() == 0 && request.at_least() == 0;
   std::map<std::string, std::vector<double>> series;
   bool has_any = request.at_least() > 0;
-  HEADCOUNT_TRY(context.prompt.Count(request, [&](const v1::CountResponse& response) {
+  HEADCOUNT_TRY(context.api.Count(request, [&](const v1::CountResponse& response) {
     frame.Note(response);
     for (const v1::CountRow& given : response.rows()) {
       Row row = frame.Begin(given);
@@ -58,16 +60,14 @@ absl::Status CountOnce(const Context& context, const v1::CountRequest& request) 
       frame.End(given, row);
       context.output.Add(row, request.top() > 0 ? MeasureOf(given, request.measure()) : -1);
     }
-    return absl::OkStatus();
+    return context.output.status();
   }));
   frame.ShowRange();
-  if (!has_any) HintAtWhere(context.arguments);
+  if (!has_any) HintAtWhere(context);
   if (series.size() > kMaxSparklines) return absl::OkStatus();
   for (const auto& [name, values] : series) context.output.AddLine(Sparkline(values) + name);
   return absl::OkStatus();
 }
-
-}  // namespace
 
 Field EstimateField(std::string_view name, const v1::Estimate& estimate) {
   return {name,
@@ -79,25 +79,12 @@ Field EstimateField(std::string_view name, const v1::Estimate& estimate) {
           estimate.exact()};
 }
 
-absl::Status Count(const Context& context) {
-  HEADCOUNT_ASSIGN(const v1::CountRequest request, CountRequest(context.arguments));
-  if (!context.arguments.watch) return CountOnce(context, request);
-  for (bool is_first = true;; is_first = false) {
-    absl::Status status = CountOnce(context, request);
-    if (!status.ok() && (is_first || !absl::IsUnavailable(status))) return status;
-    if (context.output.is_decorated()) std::fputs("\x1b[H\x1b[2J", stdout);
-    HEADCOUNT_TRY(context.output.Flush());
-    if (!status.ok()) Say(Message(status));
-    std::this_thread::sleep_for(kWatchPause);
-  }
-}
-
 absl::Status Overlap(const Context& context) {
   HEADCOUNT_ASSIGN(const v1::OverlapRequest request, OverlapRequest(context.arguments));
   Frame frame(context);
   bool has_a = false;
   bool has_b = false;
-  HEADCOUNT_TRY(context.prompt.Overlap(request, [&](const v1::OverlapResponse& response) {
+  HEADCOUNT_TRY(context.api.Overlap(request, [&](const v1::OverlapResponse& response) {
     frame.Note(response);
     for (const v1::OverlapRow& given : response.rows()) {
       has_a |= given.a().distinct() > 0;
@@ -113,19 +100,19 @@ absl::Status Overlap(const Context& context) {
       context.output.Add(row,
                          given.has_start() ? static_cast<double>(given.both().distinct()) : -1);
     }
-    return absl::OkStatus();
+    return context.output.status();
   }));
   frame.ShowRange();
-  if (!has_a || !has_b) HintAtWhere(context.arguments);
+  if (!has_a || !has_b) HintAtWhere(context);
   return absl::OkStatus();
 }
 
 absl::Status Distribution(const Context& context) {
   HEADCOUNT_ASSIGN(const v1::DistributionRequest request, DistributionRequest(context.arguments));
-  HEADCOUNT_ASSIGN(const v1::DistributionResponse response, context.prompt.Distribution(request));
+  HEADCOUNT_ASSIGN(const v1::DistributionResponse response, context.api.Distribution(request));
   Frame frame(context);
   frame.Note(response);
-  if (response.groups() == 0) HintAtWhere(context.arguments);
+  if (response.groups() == 0) HintAtWhere(context);
   Row summary = {
       Field::Number("groups", response.groups()), Field::Number("events", response.events()),
       Field::Real("entropy_bits", response.entropy_bits()), Field::Bool("exact", response.exact())};
@@ -166,7 +153,7 @@ absl::Status Export(const Context& context) {
   const std::string& path = context.arguments.path;
   Frame frame(context);
   bool has_any = false;
-  HEADCOUNT_TRY(context.prompt.Export(request, [&](const v1::ExportResponse& response) {
+  HEADCOUNT_TRY(context.api.Export(request, [&](const v1::ExportResponse& response) {
     frame.Note(response);
     for (const auto& given : response.sketches()) {
       has_any |= given.sketch().size() > kEmptySketchBytes;
@@ -183,10 +170,10 @@ absl::Status Export(const Context& context) {
       context.output.AddRecord(
           {Field::Text("file", path), Field::Number("bytes", given.sketch().size(), Kind::kBytes)});
     }
-    return absl::OkStatus();
+    return context.output.status();
   }));
-  if (!has_any) HintAtWhere(context.arguments);
+  if (!has_any) HintAtWhere(context);
   return absl::OkStatus();
 }
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

@@ -1,4 +1,4 @@
-#include "client/command/serialize.h"
+#include "forms/serialize.h"
 
 #include <nlohmann/json.hpp>
 
@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "common/text.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 namespace {
 
 using Kind = Field::Kind;
@@ -105,4 +105,4 @@ void AppendCsv(const Row& row, std::string& to) {
   to.back() = '\n';
 }
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

@@ -1,10 +1,10 @@
-#include "client/command/requests.h"
+#include "forms/requests.h"
 
 #include "absl/strings/str_split.h"
-#include "client/command/selection.h"
 #include "common/text.h"
+#include "forms/selection.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 namespace {
 
 absl::StatusOr<int64_t> RetentionOf(const std::string& text) {
@@ -144,7 +144,8 @@ absl::StatusOr<v1::DistributionRequest> DistributionRequest(const Arguments& arg
 }
 
 absl::StatusOr<v1::ExportRequest> ExportRequest(const Arguments& arguments) {
-  if (arguments.path.empty() && arguments.by.empty() && arguments.every.empty()) {
+  if (!arguments.is_http && arguments.path.empty() && arguments.by.empty() &&
+      arguments.every.empty()) {
     return Invalid("give --to-file, --by or --every");
   }
   HEADCOUNT_ASSIGN(auto request, Query<v1::ExportRequest>(arguments));
@@ -208,4 +209,4 @@ absl::Status FitToCounter(const v1::Schema& schema, input::Options& options) {
   return absl::OkStatus();
 }
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

@@ -1,16 +1,14 @@
-#include "client/command/output.h"
-
-#include <unistd.h>
+#include "forms/output.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
-#include "client/command/serialize.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "forms/serialize.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 namespace {
 
 using Kind = Field::Kind;
@@ -40,8 +38,15 @@ Field Field::Real(std::string_view name, double number) {
   return {name, Kind::kNumber, fmt::format("{:.6g}", number)};
 }
 
-Output::Output(std::string format)
-    : format_(std::move(format)), is_decorated_(is_table() && isatty(STDOUT_FILENO) != 0) {}
+Output::Output(std::string format, Sink sink, bool is_terminal)
+    : format_(std::move(format)),
+      sink_(std::move(sink)),
+      is_decorated_(is_table() && is_terminal) {}
+
+void Output::Write() {
+  if (status_.ok()) status_ = sink_(text_);
+  text_.clear();
+}
 
 void Output::Add(const Row& row, double bar) {
   if (is_table()) {
@@ -55,9 +60,7 @@ void Output::Add(const Row& row, double bar) {
     if (!std::exchange(has_header_, true)) AppendCsvHeader(row, text_);
     AppendCsv(row, text_);
   }
-  if (text_.size() < kBufferBytes) return;
-  std::fwrite(text_.data(), 1, text_.size(), stdout);
-  text_.clear();
+  if (text_.size() >= kBufferBytes) Write();
 }
 
 void Output::AddRecord(const Row& row) {
@@ -149,10 +152,8 @@ void Output::EndTable() {
 
 absl::Status Output::Flush() {
   EndTable();
-  std::fwrite(text_.data(), 1, text_.size(), stdout);
-  text_.clear();
-  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return absl::OkStatus();
-  return Error(absl::StatusCode::kDataLoss, "cannot write the output: {}", std::strerror(errno));
+  Write();
+  return status_;
 }
 
 std::string Grouped(std::string number) {
@@ -176,4 +177,4 @@ std::string Sparkline(const std::vector<double>& values) {
   return line;
 }
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

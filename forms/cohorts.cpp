@@ -2,11 +2,11 @@
 #include <cmath>
 #include <map>
 
-#include "client/command/frame.h"
-#include "client/command/requests.h"
-#include "client/command/selection.h"
+#include "forms/frame.h"
+#include "forms/requests.h"
+#include "forms/selection.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 namespace {
 
 // Points of error from which a rate is marked as rough.
@@ -98,7 +98,7 @@ absl::Status Cohorts(const Context& context) {
   std::vector<std::pair<std::string, HeatMap>> maps;
   size_t next = 0;  // Every step has every group, in the same order.
   bool has_any = false;
-  HEADCOUNT_TRY(context.prompt.Cohorts(request, [&](const v1::CohortsResponse& response) {
+  HEADCOUNT_TRY(context.api.Cohorts(request, [&](const v1::CohortsResponse& response) {
     frame.Note(response);
     for (const v1::CohortRow& given : response.rows()) {
       has_any |= given.retained().distinct() > 0;
@@ -115,15 +115,15 @@ absl::Status Cohorts(const Context& context) {
       }
       maps[next++ % maps.size()].second.Add(frame, given);
     }
-    return absl::OkStatus();
+    return context.output.status();
   }));
   for (const auto& [title, map] : maps) {
     if (!title.empty()) context.output.AddLine("\n" + title);
     map.Draw(context.output);
   }
   frame.ShowRange();
-  if (!has_any) HintAtWhere(context.arguments);
+  if (!has_any) HintAtWhere(context);
   return absl::OkStatus();
 }
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

@@ -1,10 +1,10 @@
 // From what was typed to the API's requests.
 #pragma once
 
-#include "client/command/arguments.h"
+#include "forms/arguments.h"
 #include "headcount/v1/headcount.pb.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 
 absl::StatusOr<v1::CreateCounterRequest> CreateRequest(const Arguments& arguments);
 absl::StatusOr<v1::AlterCounterRequest> AlterRequest(const Arguments& arguments);
@@ -20,4 +20,4 @@ absl::StatusOr<v1::DeleteRequest> DeleteRequest(const Arguments& arguments);
 // Gives the options the counter's shape, and checks that they suit it.
 absl::Status FitToCounter(const v1::Schema& schema, input::Options& options);
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 
 struct Field {
   enum class Kind : uint8_t {
@@ -48,8 +49,10 @@ using Row = std::vector<Field>;
 // All rows have the same fields, whose names must outlive the call that takes them.
 class Output {
  public:
+  using Sink = std::function<absl::Status(std::string_view)>;
+
   // `format` is table, json or csv.
-  explicit Output(std::string format);
+  Output(std::string format, Sink sink, bool is_terminal = false);
 
   bool is_table() const { return format_ == "table"; }
   bool is_json() const { return format_ == "json"; }
@@ -64,7 +67,9 @@ class Output {
   void AddLine(const std::string& line);
   // As a table shows it.
   std::string Shown(const Field& field) const;
-  // Ends the table, and gives the error of any write.
+  // The error of any write.
+  const absl::Status& status() const { return status_; }
+  // Ends the table, and gives that.
   absl::Status Flush();
 
  private:
@@ -77,9 +82,12 @@ class Output {
 
   void AddToTable(const Row& row);
   void EndTable();
+  void Write();
 
   const std::string format_;
+  const Sink sink_;
   const bool is_decorated_;
+  absl::Status status_;
   bool has_header_ = false;
   std::vector<TableColumn> columns_;
   std::vector<double> bars_;
@@ -90,4 +98,4 @@ class Output {
 std::string Grouped(std::string number);
 std::string Sparkline(const std::vector<double>& values);
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

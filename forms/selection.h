@@ -1,11 +1,11 @@
 // From the flags that select cells to the API's Selection.
 #pragma once
 
-#include "client/command/arguments.h"
 #include "common/status.h"
+#include "forms/answers.h"
 #include "headcount/v1/headcount.pb.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 
 // Names the flag in the error.
 template <typename T>
@@ -32,6 +32,6 @@ absl::Status Select(const SelectionArguments& given, const std::string& zone, v1
 absl::Status CheckRemoved(const Arguments& arguments);
 
 // For a command that found nothing: says so if a --where looks like a pattern or a list.
-void HintAtWhere(const Arguments& arguments);
+void HintAtWhere(const Context& context);
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

@@ -1,12 +1,11 @@
-#include "client/command/selection.h"
+#include "forms/selection.h"
 
 #include <google/protobuf/util/time_util.h>
 
-#include "client/command/commands.h"
 #include "common/text.h"
 #include "input/time_parser.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 namespace {
 
 v1::Filter& AddFilter(const Assignment& assignment, v1::Selection& to) {
@@ -89,6 +88,7 @@ absl::Status Select(const SelectionArguments& given, const std::string& zone, v1
   if (!given.to.empty()) {
     HEADCOUNT_ASSIGN(*to.mutable_end(), TimeOf("--to", given.to, zone));
   }
+  if (!given.snap.empty()) to.set_snap_outward(true);
   if (!given.last.empty()) {
     HEADCOUNT_ASSIGN(const int64_t last, Flag("--last", ParseSeconds(given.last)));
     to.set_last_seconds(last);
@@ -105,13 +105,14 @@ absl::Status CheckRemoved(const Arguments& arguments) {
   return absl::OkStatus();
 }
 
-void HintAtWhere(const Arguments& arguments) {
+void HintAtWhere(const Context& context) {
+  const Arguments& arguments = context.arguments;
   for (const SelectionArguments* selection : {&arguments.selection, &arguments.a, &arguments.b}) {
     for (const std::string& text : selection->where) {
       const absl::StatusOr<Assignment> given = AssignmentOf("--where", text);
       if (!given.ok() || given->is_negated) continue;
       if (given->text.find_first_of("*,") == std::string::npos) continue;
-      return Say(fmt::format(
+      return context.say(fmt::format(
           "nothing was selected. --where takes {} as one label; {}", Quoted(given->text),
           given->text.contains('*') ? "for a pattern, use --match, where .* is any text"
                                     : "for several, give --where once for each"));
@@ -119,4 +120,4 @@ void HintAtWhere(const Arguments& arguments) {
   }
 }
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

@@ -1,8 +1,9 @@
-// The command line, as typed. Empty means not given.
+// A command line, or the parameters of a URL, as typed. Empty means not given.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,7 +11,7 @@
 #include "input/options.h"
 #include "proto/transport.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 
 struct SelectionArguments {
   std::vector<std::string> where;
@@ -19,6 +20,7 @@ struct SelectionArguments {
   std::string from;
   std::string to;
   std::string last;
+  std::string snap;
 };
 
 struct KafkaArguments {
@@ -36,6 +38,7 @@ struct KafkaArguments {
 struct Arguments {
   std::vector<std::string> words;  // All of it, for the command that resumes an ingest.
   std::string command;
+  bool is_http = false;
 
   std::string server;
   std::string output = "table";
@@ -105,4 +108,8 @@ struct Arguments {
 // Gives an exit status if there is nothing more to do, as after --help or a wrong flag.
 std::optional<int> ParseArguments(int argc, char** argv, Arguments& to);
 
-}  // namespace headcount::command
+// A parameter is the command's flag of that name. None can name a file, and none gives `counters`.
+absl::StatusOr<Arguments> ParseParameters(
+    const std::string& command, std::span<const std::pair<std::string, std::string>> parameters);
+
+}  // namespace headcount::forms

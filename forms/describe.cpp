@@ -2,12 +2,13 @@
 #include <google/protobuf/util/time_util.h>
 
 #include "absl/strings/str_join.h"
-#include "client/command/commands.h"
-#include "client/command/serialize.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "forms/answers.h"
+#include "forms/requests.h"
+#include "forms/serialize.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 namespace {
 
 using Kind = Field::Kind;
@@ -86,13 +87,41 @@ Row CounterRow(const v1::Counter& counter) {
           TextOrNull("rollup_tz", counter.rollup_time_zone())};
 }
 
+absl::Status List(const Context& context) {
+  HEADCOUNT_ASSIGN(const v1::ListCountersResponse response, context.api.List());
+  for (const v1::Counter& counter : response.counters()) context.output.Add(CounterRow(counter));
+  if (response.counters().empty() && context.output.is_decorated()) {
+    context.output.AddLine("There are no counters yet; `headcount create` makes one.");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Create(const Context& context) {
+  HEADCOUNT_ASSIGN(const auto request, CreateRequest(context.arguments));
+  HEADCOUNT_ASSIGN(const v1::Counter counter, context.api.Create(request));
+  const auto is_in_force = [&](const v1::Rollup& rule) {
+    return std::ranges::any_of(counter.rollups(), [&](const v1::Rollup& own) {
+      return own.window() == rule.window() && own.after_seconds() == rule.after_seconds() &&
+             counter.rollup_time_zone() == request.rollup_time_zone();
+    });
+  };
+  if (!std::ranges::all_of(request.rollups(), is_in_force) ||
+      (!context.arguments.retain.empty() && counter.retain_seconds() != request.retain_seconds()) ||
+      (context.arguments.memory_limit && counter.memory_limit() != request.memory_limit()) ||
+      (context.arguments.disk_limit && counter.disk_limit() != request.disk_limit())) {
+    context.say("the counter exists with another retention, roll-up or limit; alter changes those");
+  }
+  context.output.AddRecord(CounterRow(counter));
+  return absl::OkStatus();
+}
+
 absl::Status Describe(const Context& context) {
   Output& output = context.output;
   const std::string& name = context.arguments.counters[0];
-  HEADCOUNT_ASSIGN(v1::Counter counter, context.prompt.Describe(name));
+  HEADCOUNT_ASSIGN(v1::Counter counter, context.api.Describe(name, false));
   // These need a scan. If that fails, the rest is still worth showing.
   absl::StatusOr<v1::Counter> detailed = counter;
-  if (output.is_table() || output.is_json()) detailed = context.prompt.Describe(name, true);
+  if (output.is_table() || output.is_json()) detailed = context.api.Describe(name, true);
   if (detailed.ok()) counter = *detailed;
 
   Row record = CounterRow(counter);
@@ -117,4 +146,4 @@ absl::Status Describe(const Context& context) {
   return detailed.status();
 }
 
-}  // namespace headcount::command
+}  // namespace headcount::forms

@@ -1,9 +1,9 @@
 // A row as one line of JSON or of CSV. Neither can carry a control code to a terminal.
 #pragma once
 
-#include "client/command/output.h"
+#include "forms/output.h"
 
-namespace headcount::command {
+namespace headcount::forms {
 
 // Text that is not UTF-8 becomes {"base64":"..."}.
 void AppendJson(const Row& row, std::string& to);
@@ -14,4 +14,4 @@ Field JsonArray(std::string_view name, const std::vector<Row>& rows);
 void AppendCsvHeader(const Row& row, std::string& to);
 void AppendCsv(const Row& row, std::string& to);
 
-}  // namespace headcount::command
+}  // namespace headcount::forms
