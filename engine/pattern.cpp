@@ -24,7 +24,7 @@ absl::Status Pattern::Check(const std::string& text) {
                  text[0] == '*' ? "; for any text, write .*" : "");
 }
 
-Pattern::Pattern(const std::string& text) {
+Pattern::Pattern(const std::string& text, bool sees_null) : sees_null_(sees_null) {
   RE2::Options options(RE2::Quiet);
   options.set_dot_nl(true);
   options.set_never_capture(true);
@@ -37,7 +37,8 @@ bool Pattern::Matches(LabelView label) const {
   if (const auto* number = std::get_if<int64_t>(&label)) {
     return RE2::FullMatch(std::to_string(*number), *expression_);
   }
-  return label.index() != 0 && RE2::FullMatch(std::get<std::string_view>(label), *expression_);
+  if (label.index() == 0) return sees_null_ && RE2::FullMatch("", *expression_);
+  return RE2::FullMatch(std::get<std::string_view>(label), *expression_);
 }
 
 std::optional<std::pair<std::string, std::string>> Pattern::Bounds() const {

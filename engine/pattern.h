@@ -17,16 +17,19 @@ class Pattern {
  public:
   static absl::Status Check(const std::string& text);
   // The text must have passed Check.
-  explicit Pattern(const std::string& text);
+  explicit Pattern(const std::string& text, bool sees_null = false);
+  // One that shares nothing with this.
+  Pattern Clone() const { return Pattern(text(), sees_null_); }
 
   const std::string& text() const;
-  // An int is matched in decimal. The null label never matches.
+  // An int is matched in decimal. The null label is the empty text if it is seen at all.
   bool Matches(LabelView label) const;
   // No string before the first or after the second matches.
   std::optional<std::pair<std::string, std::string>> Bounds() const;
 
  private:
   std::shared_ptr<const re2::RE2> expression_;
+  bool sees_null_;
 };
 
 }  // namespace headcount

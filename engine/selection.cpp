@@ -35,8 +35,11 @@ Predicate::Term TermOf(const Filter& filter, const Schema& schema) {
   Between ends;
   if (filter.between) {
     ends = {*Conform(filter.between->low, dimension), *Conform(filter.between->high, dimension)};
-  } else if (const auto bounds = term.pattern.emplace(filter.pattern.value_or("")).Bounds();
-             bounds && term.is_text) {
+  } else if (term.pattern.emplace(filter.pattern.value_or(""), filter.pattern_sees_null)
+                 .Matches(LabelView())) {
+    term.labels = {Label()};
+    return term;
+  } else if (const auto bounds = term.pattern->Bounds(); bounds && term.is_text) {
     ends = {bounds->first, bounds->second};
   }
   const Label lowest = term.is_text ? Label(std::string(1, '\0')) : Label(kNullInt + 1);

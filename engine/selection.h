@@ -24,6 +24,7 @@ struct Filter {
   bool exclude = false;
   std::optional<std::string> pattern;
   std::optional<Between> between;
+  bool pattern_sees_null = false;  // As the empty text, which is how Prometheus matches.
 };
 
 struct Selection {

@@ -41,6 +41,17 @@ absl::Status CheckStepping(const Stepping& stepping, std::span<const Windows* co
   return absl::OkStatus();
 }
 
+absl::StatusOr<Timeline> OfReads(std::span<const Span> reads,
+                                 std::span<const Windows* const> windows) {
+  Timeline timeline{.reads = {reads.begin(), reads.end()}};
+  int64_t start = reads.front().start;
+  for (const Span read : reads) {
+    for (const Windows* each : windows) HEADCOUNT_TRY(each->CheckRange(read));
+    timeline.steps.push_back({std::exchange(start, read.end), read.end});
+  }
+  return timeline;
+}
+
 }  // namespace
 
 int64_t FirstRead(const Stepping& stepping, Span range) {
@@ -58,6 +69,7 @@ int64_t FirstRead(const Stepping& stepping, Span range) {
 
 absl::StatusOr<Timeline> LayOut(const Stepping& stepping, Span range, std::optional<Span> data,
                                 std::span<const Windows* const> windows) {
+  if (!stepping.reads.empty()) return OfReads(stepping.reads, windows);
   HEADCOUNT_TRY(CheckStepping(stepping, windows));
   if (!stepping.every) return Timeline{{range}, {range}};
   Timeline timeline;

@@ -19,6 +19,9 @@ struct Stepping {
   bool cumulative = false;
   // Count steps from the range's start rather than from the epoch or the calendar.
   bool from_start = true;
+  // If given, they are what the steps read, and `every` need only be set. The range must cover
+  // them. Their starts never fall, and their ends rise.
+  std::vector<Span> reads;
 };
 
 struct Timeline {

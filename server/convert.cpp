@@ -74,6 +74,7 @@ absl::StatusOr<int64_t> SecondsOf(const google::protobuf::Timestamp& time, std::
 }
 
 absl::StatusOr<Selection> FromProto(const v1::Selection& given, int64_t window, int64_t now) {
+  if (given.snap_outward()) return Invalid("snap_outward is only for queries");
   Selection selection;
   for (const v1::Filter& filter : given.where()) {
     Filter& to = selection.where.emplace_back(Filter{filter.dimension(), {}, filter.exclude()});

@@ -12,11 +12,15 @@ inline constexpr size_t kMaxCounters = 10'000;
 inline constexpr size_t kMaxProducers = 1'000'000;
 inline constexpr size_t kMaxProducerBytes = 256;  // Of its name, and of its input.
 inline constexpr size_t kMaxProducerRanges = 16'384;
+inline constexpr size_t kMaxBatchKeys = 3'670'000;  // 1,000 a second, each for up to 61 minutes.
+inline constexpr size_t kMaxBatchKeyBytes = 256;
 inline constexpr size_t kMaxRequestIdBytes = 128;
 inline constexpr size_t kMaxRememberedRequests = 1'000'000;
 inline constexpr int kMaxStreams = 1024;
 inline constexpr int kMaxCalls = 256;  // Of all kinds but ingest.
 inline constexpr size_t kMaxUnreadAcks = 1024;
+inline constexpr size_t kMaxHttpConnections = 512;  // That are being served.
+inline constexpr size_t kMaxRemoteSamples = 2'000'000;
 inline constexpr int kProducersPerPage = 1000;
 // File descriptors that connections leave to the store and the metrics port.
 inline constexpr uint64_t kKeptDescriptors = 128;
@@ -30,6 +34,7 @@ inline constexpr int64_t kDay = 86'400;
 inline constexpr int64_t kMaxRetainSeconds = 365'000 * kDay;
 inline constexpr int64_t kProducerIdleSeconds = 7 * kDay;
 inline constexpr int64_t kRequestMemorySeconds = kDay;
+inline constexpr int64_t kBatchKeySeconds = 3600;
 inline constexpr int64_t kFutureSeconds = kDay;
 inline constexpr std::chrono::seconds kStalledReader(30);
 // How long a time must have been due before anything is removed by it.

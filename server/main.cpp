@@ -32,6 +32,9 @@ void AddFlags(CLI::App& app, Options& to) {
   app.add_option("--listen", to.listen, "HOST:PORT for gRPC")->capture_default_str();
   app.add_option("--metrics-listen", to.metrics_listen, "HOST:PORT for metrics and probes, or off")
       ->capture_default_str();
+  app.add_option("--http-listen", to.http_listen,
+                 "HOST:PORT for the HTTP API and Prometheus's remote read, or off")
+      ->capture_default_str();
   app.add_option("--data-dir", to.data_dir, "Where the store is kept; in a cluster, a cache")
       ->capture_default_str();
   app.add_option("--catalog", to.catalog, "Join the cluster that is in this PostgreSQL database")

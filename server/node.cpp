@@ -4,8 +4,45 @@
 #include "common/status.h"
 #include "server/catalog/snapshots.h"
 #include "server/cluster/cluster.h"
+#include "server/query/details.h"
 
 namespace headcount::server {
+
+absl::Status Node::RunAsIs(const char* method, Role role, std::string_view authorization,
+                           absl::FunctionRef<absl::Status()> body) {
+  const SteadyClock::time_point start = SteadyClock::now();
+  absl::Status status = access.Check(authorization, role);
+  if (++calls > kMaxCalls) {
+    status.Update(Error(absl::StatusCode::kResourceExhausted,
+                        "a server runs at most {} calls at once", kMaxCalls));
+  }
+  if (status.ok()) status = body();
+  --calls;
+  metrics.Method(method).Observe(status.code(), start);
+  return status;
+}
+
+absl::Status Node::Run(const char* method, Role role, std::string_view authorization,
+                       absl::FunctionRef<absl::Status()> body) {
+  return RunAsIs(method, role, authorization, [&] {
+    HEADCOUNT_TRY(catalog.Refresh());
+    return Explain(body());
+  });
+}
+
+v1::ListCountersResponse Node::List() const {
+  v1::ListCountersResponse reply;
+  for (const auto& counter : catalog.counters()) *reply.add_counters() = server::Describe(*counter);
+  return reply;
+}
+
+absl::StatusOr<v1::Counter> Node::Describe(const std::string& name, bool details,
+                                           const Interrupted& interrupted) const {
+  HEADCOUNT_ASSIGN(const auto counter, catalog.Find(name));
+  v1::Counter reply = server::Describe(*counter);
+  if (details) HEADCOUNT_TRY(AddDetails(catalog, *counter, interrupted, reply));
+  return reply;
+}
 
 v1::ServerStatus Node::Status() {
   Engine& engine = catalog.engine();

@@ -19,8 +19,20 @@ struct Node {
   Changes changes{catalog, compactor, flusher};
   std::unique_ptr<Pipeline> pipeline;
   std::atomic<int> streams = 0;
+  std::atomic<int> calls = 0;
   const SteadyClock::time_point started = SteadyClock::now();
 
+  // What surrounds every call but ingest, over gRPC or HTTP: the role, the limit on calls, and the
+  // metric. `authorization` is the header.
+  absl::Status RunAsIs(const char* method, Role role, std::string_view authorization,
+                       absl::FunctionRef<absl::Status()> body);
+  // The same for a body that must see all that any server of a cluster has acknowledged.
+  absl::Status Run(const char* method, Role role, std::string_view authorization,
+                   absl::FunctionRef<absl::Status()> body);
+
+  v1::ListCountersResponse List() const;
+  absl::StatusOr<v1::Counter> Describe(const std::string& name, bool details,
+                                       const Interrupted& interrupted) const;
   v1::ServerStatus Status();
   // Why some calls are refused, if they are.
   absl::Status problem() const;

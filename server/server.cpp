@@ -9,6 +9,7 @@
 #include "grpc/health/v1/health.pb.h"
 #include "server/catalog/adoption.h"
 #include "server/catalog/expiry.h"
+#include "server/http/api.h"
 #include "server/monitoring/monitor.h"
 #include "server/rpc/connections.h"
 #include "server/rpc/services.h"
@@ -34,11 +35,12 @@ absl::Status Check(const Options& options) {
     return Invalid("--tls-client-ca needs --tls-cert");
   }
   const bool is_guarded = has_tls && !(options.tokens + options.tls_client_ca).empty();
-  if (!IsLoopback(options.listen) && !is_guarded && !options.insecure) {
+  for (const std::string& address : {options.listen, options.http_listen}) {
+    if (address == "off" || IsLoopback(address) || is_guarded || options.insecure) continue;
     return Invalid(
         "{} is beyond loopback, so give --tls-cert and --tls-key with --tokens or --tls-client-ca; "
         "or give --insecure to let in whoever can reach it",
-        options.listen);
+        address);
   }
   if (options.listen.find(':') == std::string::npos) return Invalid("--listen takes HOST:PORT");
   if (options.engine.memory_limit != 0 && options.engine.memory_limit < kLeastMemoryLimit) {
@@ -126,7 +128,14 @@ class RunningServer : public Server {
     }
     ReportHealth();
     if (options.metrics_listen != "off") {
-      HEADCOUNT_ASSIGN(monitor_, Monitor::Start(options.metrics_listen, *node_, publisher_));
+      HEADCOUNT_ASSIGN(monitor_, StartMonitor(options.metrics_listen, *node_, publisher_));
+    }
+    if (options.http_listen != "off") {
+      const bool is_unguarded =
+          IsLoopback(options.http_listen) && (options.tokens + options.tls_client_ca).empty();
+      HEADCOUNT_ASSIGN(http_, StartHttpApi({"--http-listen", options.http_listen, options.tls_cert,
+                                            options.tls_key, options.tls_client_ca},
+                                           *node_, is_unguarded));
     }
     return absl::OkStatus();
   }
@@ -169,7 +178,8 @@ class RunningServer : public Server {
   std::unique_ptr<grpc::Service> service_;
   int port_ = 0;
   std::unique_ptr<grpc::Server> grpc_;
-  std::unique_ptr<Monitor> monitor_;
+  std::unique_ptr<Listener> monitor_;
+  std::unique_ptr<Listener> http_;
   std::optional<bool> is_writable_;
   std::vector<std::jthread> maintenance_;
 };

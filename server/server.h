@@ -10,6 +10,7 @@ namespace headcount::server {
 struct Options {
   std::string listen = "127.0.0.1:7411";
   std::string metrics_listen = "127.0.0.1:9411";
+  std::string http_listen = "off";
   std::string data_dir = "./headcount-data";
   bool in_memory = false;
   std::string catalog;

@@ -32,7 +32,7 @@ void Try(const Pattern& pattern, const LabelRange& labels, std::vector<uint8_t>&
   const size_t count = labels.words.size();
   verdicts.resize(first + count);
   on_cpu::RunTasks(count / kLabelsPerTask + 1, [&](size_t task) {
-    const Pattern own = task == 0 ? pattern : Pattern(pattern.text());
+    const Pattern own = task == 0 ? pattern : pattern.Clone();
     for (size_t i = task * kLabelsPerTask; i < std::min((task + 1) * kLabelsPerTask, count); ++i) {
       verdicts[first + i] = own.Matches(labels[i]) ? 1 : 0;
     }
@@ -103,7 +103,7 @@ Predicate ListMatches(Scratch& scratch, Predicate predicate, const Entries& entr
     if (!pattern) continue;
     // Labels outside the pattern's range need not be tried, if that range stays a condition.
     Predicate bounds({}, {});
-    if (!term.exclude) bounds.terms.push_back(term);
+    if (!term.exclude && term.labels.front() != Label()) bounds.terms.push_back(term);
     term.is_range = false;
     term.labels.clear();
     if (!entries.empty()) FillTerm(scratch, *pattern, bounds, entries, term, charge);

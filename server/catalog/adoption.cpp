@@ -153,6 +153,7 @@ class Adoption {
     if (counter.record.incarnation() != old.incarnation) return absl::OkStatus();
     AdvanceWatermark(old.watermark, *counter.record.mutable_counter());
     for (const auto& [id, producer] : old.producers) HEADCOUNT_TRY(Take(id, producer, counter));
+    old.batch_keys.Store([&] -> internal::Record& { return counter.record; });
     HEADCOUNT_ASSIGN(const Segments segments,
                      counter.cargo.table->WriteSegments(old.table->OwnCells(),
                                                         {old.partition_seconds(), &batch}));

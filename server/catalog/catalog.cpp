@@ -245,7 +245,8 @@ absl::Status Catalog::ApplyUnlogged(const internal::Record& record, const Cargo&
 
 void Catalog::CommitBatches(const internal::Record& record, std::vector<Fragment> changes,
                             Log::Committed committed) {
-  // It has only positions and perhaps a freeze, for a counter that its maker found under the order.
+  // It has only positions, keys and perhaps a freeze, for a counter that its maker found under the
+  // order.
   if (!Apply(record, {}, false, nullptr).ok()) std::abort();
   if (log_ == nullptr) return committed(true);
   log_->Append(Entry{record.SerializeAsString(), std::move(changes)}, std::move(committed));
@@ -274,13 +275,19 @@ absl::Status Catalog::Apply(const internal::Record& record, const Cargo& cargo, 
     HEADCOUNT_TRY(AddDimensions(*counter->table, record.counter().counter().schema()));
     HEADCOUNT_TRY(ApplyToCells(*counter->table, record, cargo, is_replay, changes));
   } else if (record.has_erase() || record.drop() || !record.producers().empty() ||
-             !cargo.fragments.empty()) {
+             !record.keys().empty() || !cargo.fragments.empty()) {
     return absl::NotFoundError("the record names no counter");
   }
 
   // Nothing below can fail.
   if (record.has_counter()) ApplySettings(counter, record.counter());
   for (const auto& producer : record.producers()) ApplyProducer(*counter, producer);
+  if (counter != nullptr && (!record.keys().empty() || record.forget_keys_before() != 0)) {
+    const size_t before = counter->batch_keys.size();
+    counter->batch_keys.Apply(record);
+    batch_key_count_ += counter->batch_keys.size() - before;
+    counter->first_minute_of_keys = counter->batch_keys.first_minute().value_or(INT64_MAX);
+  }
   if (record.freeze()) {
     for (const auto& frozen : counter != nullptr ? std::vector{counter} : counters()) {
       frozen->has_removals = false;
@@ -294,6 +301,7 @@ absl::Status Catalog::Apply(const internal::Record& record, const Cargo& cargo, 
   if (record.drop()) {
     counter->is_dropped = true;
     producer_count_ -= counter->producers.size();
+    batch_key_count_ -= counter->batch_keys.size();
     by_name_.erase(counter->name);
     by_incarnation_.erase(counter->incarnation);
   }

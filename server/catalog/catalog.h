@@ -102,6 +102,7 @@ class Catalog {
   std::vector<std::shared_ptr<Counter>> counters() const;  // In order of name.
   size_t counter_count() const;
   size_t producer_count() const { return producer_count_; }
+  size_t batch_key_count() const { return batch_key_count_; }
 
   std::optional<internal::Reply> FindReply(const std::string& key) const;
   size_t reply_count() const;
@@ -175,6 +176,7 @@ class Catalog {
   uint64_t store_ = 0;
   FairMutex order_;
   std::atomic<size_t> producer_count_ = 0;
+  std::atomic<size_t> batch_key_count_ = 0;
   std::atomic<bool> has_removals_ = false;
   std::mutex room_mutex_;
   std::atomic<bool> is_freeing_room_ = false;

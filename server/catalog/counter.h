@@ -8,6 +8,7 @@
 #include "common/checksums.h"
 #include "engine/engine.h"
 #include "engine/segment/compaction.h"
+#include "server/catalog/batch_keys.h"
 #include "server/limits.h"
 
 namespace headcount::internal {
@@ -62,6 +63,7 @@ struct Counter {
   std::atomic<uint64_t> memory_limit = 0;
   std::atomic<uint64_t> disk_limit = 0;
   std::atomic<uint64_t> producer_count = 0;
+  std::atomic<int64_t> first_minute_of_keys = INT64_MAX;
   // When a batch last changed its cells, by the monotonic clock, and how often that has happened.
   std::atomic<Clock::Duration> last_written{};
   std::atomic<uint64_t> writes = 0;
@@ -72,6 +74,7 @@ struct Counter {
   bool is_dropped = false;
   absl::flat_hash_map<uint64_t, Producer> producers;
   absl::btree_map<std::string, uint64_t> producer_ids;
+  BatchKeys batch_keys;
 
   const Schema& schema() const { return table->schema(); }
 

@@ -58,10 +58,17 @@ void Expiry::Tick() {
   if (sweeps_producers) producers_due_ = samples_.back().until + kProducerSweepPause;
 
   for (const auto& counter : catalog_.counters()) {
-    if (!counter->Ages() && !sweeps_producers) continue;
+    const int64_t first_kept = (samples_.back().time - kBatchKeySeconds) / 60;
+    const bool forgets_keys = counter->first_minute_of_keys < first_kept;
+    if (!counter->Ages() && !sweeps_producers && !forgets_keys) continue;
     const std::lock_guard lock(catalog_.order());
     if (counter->is_dropped) continue;
     absl::Status status = AgeWindows(*counter);
+    if (forgets_keys) {
+      internal::Record record = Naming(counter->incarnation);
+      record.set_forget_keys_before(first_kept);
+      status.Update(catalog_.Commit(record));
+    }
     if (sweeps_producers) status.Update(ForgetProducers(catalog_, *counter, *settled));
     if (status.ok() || absl::IsAborted(status)) continue;  // Another server came first.
     spdlog::warn("cannot expire {}: {}", counter->name, Message(status));

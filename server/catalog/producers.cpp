@@ -112,6 +112,7 @@ absl::StatusOr<v1::ListProducersResponse> ListProducers(Catalog& catalog,
     entry.set_name(producer.name);
     entry.mutable_last_used()->set_seconds(producer.last_used);
     entry.set_temporary(producer.is_temporary);
+    entry.set_input(producer.input);
     for (const Positions& range : producer.applied.Within()) {
       entry.set_positions(entry.positions() + (range.end - range.first));
     }

@@ -56,6 +56,8 @@ void AppendRecords(const Counter& counter, std::vector<internal::Record>& record
     stored.set_input(producer.input);
     stored.set_temporary(producer.is_temporary);
   }
+  counter.batch_keys.Store(
+      [&] -> internal::Record& { return records.emplace_back(Naming(counter.incarnation)); });
 }
 
 internal::StoredSegment Stored(const SegmentPlace& place) {

@@ -77,6 +77,8 @@ bool MayChange(const Step& step, const Counter& counter, const RuleState& state)
   if (record.has_counter() && known.versions.settings_at() > step.read_at()) return false;
   if (!step.added().empty() && known.versions.altered_at() > step.read_at()) return false;
   if (record.has_erase() && !MayErase(step, counter, known)) return false;
+  const auto is_used = [&](BatchKey key) { return counter.batch_keys.Find(key).has_value(); };
+  if (std::ranges::any_of(BatchKey::In(record), is_used)) return false;
   return std::ranges::all_of(record.producers(),
                              [&](const auto& producer) { return Suits(producer, counter); });
 }

@@ -18,8 +18,34 @@ void SkipNewlyExpired(CheckedBatch& checked) {
   Tally(Inspect(checked.counter->schema(), batch).value_or(Skipped()), batch.rows(), checked.ack);
 }
 
-// False if the ack is now settled without applying the batch.
-bool IsNew(CheckedBatch& checked) {
+void MarkAsRepeat(v1::Ack& ack) {
+  ack.clear_counted();
+  ack.set_repeat(true);
+}
+
+// These two are false if the ack is now settled without applying the batch.
+
+bool HasNewKey(CheckedBatch& checked, BatchKey key, size_t keys) {
+  const std::optional<BatchKey> used = checked.counter->batch_keys.Find(key);
+  if (!used && keys < kMaxBatchKeys) return true;
+  if (!used) {
+    Refuse(Error(absl::StatusCode::kResourceExhausted,
+                 "a server remembers at most {} idempotency keys, each for an hour; send fewer "
+                 "and larger batches",
+                 kMaxBatchKeys),
+           checked.ack);
+  } else if (used->rows != key.rows) {
+    Refuse(absl::FailedPreconditionError(
+               "the idempotency key was used within the last hour for other rows"),
+           checked.ack);
+  } else {
+    MarkAsRepeat(checked.ack);
+  }
+  return false;
+}
+
+bool IsNew(CheckedBatch& checked, const Catalog& catalog) {
+  if (checked.key) return HasNewKey(checked, *checked.key, catalog.batch_key_count());
   if (checked.producer == 0) return true;
   const absl::StatusOr<const Producer*> producer = FindProducer(*checked.counter, checked.producer);
   if (!producer.ok()) {
@@ -40,8 +66,7 @@ bool IsNew(CheckedBatch& checked) {
                  kMaxProducerRanges),
            checked.ack);
   } else if (seen.front() == checked.positions) {
-    checked.ack.clear_counted();
-    checked.ack.set_repeat(true);
+    MarkAsRepeat(checked.ack);
   } else {
     Refuse(absl::AbortedError("positions: some were applied before; send only the others"),
            checked.ack);
@@ -83,6 +108,7 @@ Applier::Group Applier::Choose(Batches batches, absl::Status writable,
   if (counter->is_dropped) writable = absl::NotFoundError("the counter was dropped");
   Group group;
   absl::flat_hash_map<uint64_t, RangeSet> claimed;
+  absl::flat_hash_set<BatchKey> keys;
   size_t& count = group.count;
   for (size_t rows = 0; count < batches.size() && batches[count].counter == counter; ++count) {
     CheckedBatch& checked = batches[count];
@@ -90,9 +116,10 @@ Applier::Group Applier::Choose(Batches batches, absl::Status writable,
     // What becomes of a retry depends on what becomes of its original.
     if (checked.producer != 0 && !claimed[checked.producer].Within(checked.positions).empty())
       break;
+    if (checked.key && !keys.insert(*checked.key).second) break;
     if (checked.ack.code() != 0) continue;  // Refused on an earlier try.
     if (!writable.ok()) Refuse(writable, checked.ack);
-    if (!writable.ok() || !IsNew(checked)) continue;
+    if (!writable.ok() || !IsNew(checked, catalog_)) continue;
     if (!admitted.ok()) {
       Refuse(admitted, checked.ack);
       continue;
@@ -121,6 +148,7 @@ bool Applier::Add(Group& group, Table& table, Staging* staging, const Shortage& 
 }
 
 void Applier::Progress::Add(const CheckedBatch& checked) {
+  if (checked.key) keys_.Add(*checked.key, checked.batch.now / 60);
   if (checked.producer == 0) return;
   Producer& producer = added_[checked.producer];
   producer.applied.Add(checked.positions);
@@ -132,12 +160,14 @@ void Applier::Progress::Add(const CheckedBatch& checked) {
 }
 
 bool Applier::Progress::Overlaps(const CheckedBatch& checked) const {
+  if (checked.key) return keys_.Find(*checked.key).has_value();
   const auto found = added_.find(checked.producer);
   return found != added_.end() && !found->second.applied.Within(checked.positions).empty();
 }
 
 void Applier::Progress::Store(internal::Record& record) const {
   for (const auto& [id, producer] : added_) StoreProgress(id, producer, *record.add_producers());
+  keys_.Store([&] -> internal::Record& { return record; });
 }
 
 Log::Committed Applier::Answering(Batches batches, SteadyClock::time_point start) {

@@ -42,7 +42,7 @@ class Applier {
     std::vector<CheckedBatch*> fresh;
   };
 
-  // What some batches add to their producers.
+  // What some batches add to their producers, and their idempotency keys.
   class Progress {
    public:
     void Add(const CheckedBatch& checked);
@@ -51,6 +51,7 @@ class Applier {
 
    private:
     absl::flat_hash_map<uint64_t, Producer> added_;
+    BatchKeys keys_;
   };
 
   // Takes one Group, and gives its count: 0 if memory is short.

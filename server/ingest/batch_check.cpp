@@ -1,5 +1,7 @@
 #include "server/ingest/batch_check.h"
 
+#include <numeric>
+
 #include "common/status.h"
 #include "server/ingest/batch_decoder.h"
 #include "server/ingest/row_checksums.h"
@@ -58,6 +60,15 @@ absl::Status CheckBatch(const Catalog& catalog, std::string_view message, Checke
     checked.wants_only_checksums = envelope.checksums == v1::CHECKSUMS_ONLY;
     checked.ack.set_repeat(checked.wants_only_checksums);
     if (checked.wants_only_checksums) return absl::OkStatus();
+  }
+  if (const std::string_view key = envelope.idempotency_key; !key.empty()) {
+    if (checked.producer != 0 || key.size() > kMaxBatchKeyBytes) {
+      return Invalid("idempotency_key: it has at most {} bytes, and takes a producer's place",
+                     kMaxBatchKeyBytes);
+    }
+    const Checksums sums =
+        batch.rows() == 0 ? Checksums() : ChecksumsOf(batch, schema.first_dimensions(), 0);
+    checked.key = BatchKey::Of(key, std::reduce(sums.begin(), sums.end()));
   }
   Tally(skipped, batch.rows(), checked.ack);
   for (size_t d = schema.first_dimensions(); d < batch.labels.size() && batch.rows() > 0; ++d) {

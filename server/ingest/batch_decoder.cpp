@@ -237,6 +237,7 @@ absl::Status OpenEnvelope(std::string_view message, std::pmr::memory_resource& m
     if (field.IsVarint(B::kIdFieldNumber)) envelope.id = field.value;
     if (field.IsBytes(B::kCounterFieldNumber)) envelope.counter = *field.bytes;
     if (field.IsBytes(B::kProducerFieldNumber)) envelope.producer = *field.bytes;
+    if (field.IsBytes(B::kIdempotencyKeyFieldNumber)) envelope.idempotency_key = *field.bytes;
     if (field.IsVarint(B::kTimeUnitFieldNumber)) envelope.time_unit = field.value;
     if (field.IsVarint(B::kValueDecimalsFieldNumber)) envelope.value_decimals = field.value;
     if (field.IsVarint(B::kChecksumsFieldNumber)) envelope.checksums = field.value;

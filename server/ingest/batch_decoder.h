@@ -16,6 +16,7 @@ struct Envelope {
   uint64_t id = 0;
   std::string_view counter;
   std::string_view producer;
+  std::string_view idempotency_key;
   std::optional<Positions> positions;
   std::string_view keys;
   absl::InlinedVector<std::pair<std::string_view, std::string_view>, kMaxDimensions> labels;

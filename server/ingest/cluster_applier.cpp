@@ -263,9 +263,9 @@ void ClusterApplier::Commit(Load& load, const Interrupted& insist, SteadyClock::
 bool ClusterApplier::AbandonRepeatable(std::span<Part* const> parts) {
   for (Part* part : parts) {
     for (const CheckedBatch& checked : part->batches) {
-      if (checked.producer != 0) checked.incoming->Abandon();
+      if (checked.is_repeatable()) checked.incoming->Abandon();
     }
-    std::erase_if(part->batches, [](const CheckedBatch& checked) { return checked.producer != 0; });
+    std::erase_if(part->batches, std::mem_fn(&CheckedBatch::is_repeatable));
   }
   return std::ranges::any_of(parts, [](const Part* part) { return !part->batches.empty(); });
 }

@@ -33,10 +33,13 @@ class IncomingBatch {
 
 // A batch that has passed every check that does not depend on the state.
 struct CheckedBatch {
+  // Whether its sender can send it again without its counting twice.
+  bool is_repeatable() const { return producer != 0 || key.has_value(); }
   std::unique_ptr<IncomingBatch> incoming;
   std::shared_ptr<Counter> counter;
   uint64_t producer = 0;
   Positions positions;
+  std::optional<BatchKey> key;
   uint64_t read_at = 0;  // The catalog's version when the check began.
   bool wants_only_checksums = false;
   Batch batch;

@@ -31,7 +31,7 @@ size_t LocalApplier::ApplyGroup(Batches batches, Staging* staging, const Shortag
   metrics_.compute_seconds.Observe(SecondsSince(start));
 
   Log::Committed answer = Answering(batches.first(group.count));
-  if (!changes.empty() || record.producers_size() > 0 || record.freeze()) {
+  if (!changes.empty() || record.producers_size() + record.keys_size() > 0 || record.freeze()) {
     catalog_.CommitBatches(record, std::move(changes), std::move(answer));
     if (record.freeze()) flusher_.Wake();
   } else if (catalog_.log() != nullptr && writable.ok() && !counter->is_dropped) {

@@ -1,26 +1,14 @@
-// The HTTP port: /metrics, /healthz and /readyz.
+// The port for Prometheus's scrapes and for health probes.
 #pragma once
 
+#include "server/http/listener.h"
 #include "server/monitoring/publisher.h"
 #include "server/node.h"
 
-namespace httplib {
-class Server;
-}
-
 namespace headcount::server {
 
-class Monitor {
- public:
-  static absl::StatusOr<std::unique_ptr<Monitor>> Start(const std::string& address, Node& node,
-                                                        const Publisher& publisher);
-  ~Monitor();
-
- private:
-  Monitor();
-
-  const std::unique_ptr<httplib::Server> server_;
-  std::thread listener_;
-};
+// The node and the publisher must outlive it.
+absl::StatusOr<std::unique_ptr<Listener>> StartMonitor(const std::string& address, Node& node,
+                                                       const Publisher& publisher);
 
 }  // namespace headcount::server

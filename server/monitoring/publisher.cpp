@@ -9,6 +9,8 @@
 
 #include "absl/strings/str_replace.h"
 #include "common/status.h"
+#include "server/convert.h"
+#include "server/monitoring/labels.h"
 #include "server/query/queries.h"
 
 namespace headcount::server {
@@ -81,8 +83,14 @@ void Publisher::Refresh(const Catalog& catalog, const Interrupted& interrupted) 
       spdlog::warn("the published query {} failed: {}", Quoted(name), Message(status));
       continue;
     }
+    std::vector<Dimension> by;
+    for (const v1::Dimension& dimension : all.info().by()) by.push_back(FromProto(dimension));
+    const std::vector<std::string> names = LabelNames(by);
     for (const v1::CountRow& row : all.rows()) {
-      const prometheus::Labels labels = {{"query", name}, {"group", GroupText(row)}};
+      prometheus::Labels labels = {{"query", name}, {"group", GroupText(row)}};
+      for (int d = 0; d < row.group_size(); ++d) {
+        labels[names[d]] = Printable(LabelValue(ViewOf(FromProto(row.group(d)))));
+      }
       distinct.Add(labels).Set(static_cast<double>(row.count().distinct()));
       events.Add(labels).Set(static_cast<double>(row.events()));
     }

@@ -5,6 +5,37 @@
 
 namespace headcount::server {
 
+namespace {
+
+// The same selection, with ends that cut no window of these sources.
+absl::StatusOr<v1::Selection> Snapped(v1::Selection selection, std::span<const Source> sources) {
+  constexpr int kMostRounds = 64;  // Windows of several lengths may take a while to agree.
+  selection.clear_snap_outward();
+  const auto instant = [](const auto& time) { return std::pair(time.seconds(), time.nanos()); };
+  if (selection.has_start() && selection.has_end() &&
+      instant(selection.start()) >= instant(selection.end())) {
+    return Invalid("the range must end after it starts");
+  }
+  for (const bool is_end : {false, true}) {
+    if (!(is_end ? selection.has_end() : selection.has_start())) continue;
+    auto& given = is_end ? *selection.mutable_end() : *selection.mutable_start();
+    HEADCOUNT_ASSIGN(int64_t time, SecondsOf(given, is_end ? "end" : "start"));
+    if (is_end && given.nanos() > 0) ++time;
+    for (int round = 0; round < kMostRounds; ++round) {
+      for (const Source& source : sources) {
+        const std::shared_ptr<const Windows> windows = source.table->windows();
+        if (windows->seconds() == 0) continue;
+        time = is_end ? windows->Around(time - 1).end : windows->Around(time).start;
+      }
+    }
+    given.set_seconds(time);
+    given.set_nanos(0);
+  }
+  return selection;
+}
+
+}  // namespace
+
 absl::StatusOr<Stepping> ParseStepping(const std::string& every, const std::string& zone,
                                        const v1::Selection& selection) {
   Stepping stepping{.from_start = selection.has_start()};
@@ -34,7 +65,11 @@ absl::Status QueryScope::AddSide(const Names& counters, const v1::Selection& sel
   }
   is_cut_short_.push_back(is_cut_short);
   HEADCOUNT_TRY(CheckLastIsOneRange(selection, windows_of_last_, now_));
-  HEADCOUNT_ASSIGN(added.selection, FromProto(selection, longest, now_));
+  std::optional<v1::Selection> snapped;
+  if (selection.snap_outward()) {
+    HEADCOUNT_ASSIGN(snapped, Snapped(selection, added.sources));
+  }
+  HEADCOUNT_ASSIGN(added.selection, FromProto(snapped ? *snapped : selection, longest, now_));
   for (const Source& source : added.sources) {
     ReachBack(selection, *source.table, added.selection.range);
   }

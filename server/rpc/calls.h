@@ -1,5 +1,4 @@
-// What surrounds every call but ingest: the role, the limit on calls, the metric, and an end to
-// replies that nobody reads.
+// Node::Run for gRPC, with deadlines and an end to replies that nobody reads.
 #pragma once
 
 #include <grpcpp/server_context.h>
@@ -28,30 +27,8 @@ class Calls {
   // The body sees all that any server of a cluster has acknowledged.
   grpc::Status Run(grpc::ServerContext& context, const char* method, Role role,
                    absl::FunctionRef<absl::Status(const Interrupted&)> body) {
-    return RunAsIs(context, method, role, [&](const Interrupted& interrupted) {
-      HEADCOUNT_TRY(node_.catalog.Refresh());
-      return node_.Explain(body(interrupted));
-    });
-  }
-
-  grpc::Status RunAsIs(grpc::ServerContext& context, const char* method, Role role,
-                       absl::FunctionRef<absl::Status(const Interrupted&)> body) {
-    const SteadyClock::time_point start = SteadyClock::now();
-    absl::Status status = node_.access.Check(Header(context, "authorization"), role);
-    if (++running_ > kMaxCalls) {
-      status.Update(Error(absl::StatusCode::kResourceExhausted,
-                          "a server runs at most {} calls at once", kMaxCalls));
-    }
-    const Interrupted interrupted = [&] {
-      if (std::chrono::system_clock::now() > context.deadline()) {
-        return absl::DeadlineExceededError("the deadline has passed");
-      }
-      return context.IsCancelled() ? absl::CancelledError("cancelled") : absl::OkStatus();
-    };
-    if (status.ok()) status = body(interrupted);
-    --running_;
-    node_.metrics.Method(method).Observe(status.code(), start);
-    return ToGrpc(status);
+    return ToGrpc(node_.Run(method, role, Header(context, "authorization"),
+                            [&] { return body(InterruptedBy(context)); }));
   }
 
   // The same for a body that gives the one reply.
@@ -93,8 +70,17 @@ class Calls {
  private:
   static constexpr size_t kCorkedBytes = 32 << 10;
 
+  static Interrupted InterruptedBy(const grpc::ServerContext& context) {
+    return [&context] {
+      if (std::chrono::system_clock::now() > context.deadline()) {
+        return absl::DeadlineExceededError("the deadline has passed");
+      }
+      return context.IsCancelled() ? absl::CancelledError("cancelled") : absl::OkStatus();
+    };
+  }
+
   Node& node_;
-  std::atomic<int> running_ = 0;
+
   std::mutex mutex_;
   std::list<std::pair<grpc::ServerContext*, Clock::Duration>> writes_;
 };

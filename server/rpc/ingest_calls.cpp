@@ -1,7 +1,11 @@
 #include "server/rpc/ingest_calls.h"
 
+#include <future>
+
+#include "proto/batch_encoder.h"
 #include "proto/transport.h"
 #include "server/rpc/calls.h"
+#include "server/rpc/own_batch.h"
 
 namespace headcount::server {
 namespace {
@@ -28,7 +32,8 @@ class Sender {
 
 class GrpcBatch : public IncomingBatch {
  public:
-  GrpcBatch(Node& node, MethodMetrics& method, Sender& sender, ByteBuffer& bytes)
+  // With no `method`, the sender keeps that metric itself.
+  GrpcBatch(Node& node, MethodMetrics* method, Sender& sender, ByteBuffer& bytes)
       : node_(node), method_(method), sender_(sender) {
     bytes_.Swap(&bytes);
   }
@@ -62,7 +67,7 @@ class GrpcBatch : public IncomingBatch {
       metrics.skipped_expired.Increment(static_cast<double>(ack.skipped_expired()));
       metrics.skipped_future.Increment(static_cast<double>(ack.skipped_future()));
     }
-    method_.Observe(code, received);
+    if (method_ != nullptr) method_->Observe(code, received);
     sender_.OnAnswer(&ack);
   }
 
@@ -70,7 +75,7 @@ class GrpcBatch : public IncomingBatch {
 
  private:
   Node& node_;
-  MethodMetrics& method_;
+  MethodMetrics* method_;
   Sender& sender_;
   ByteBuffer bytes_;
 };
@@ -98,7 +103,7 @@ class StreamReactor : public grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>, pu
       is_reading_ = ok;  // Until the batch is admitted.
       unanswered_ += ok ? 1 : 0;
     });
-    if (ok) node_.pipeline->Submit(std::make_unique<GrpcBatch>(node_, method_, *this, incoming_));
+    if (ok) node_.pipeline->Submit(std::make_unique<GrpcBatch>(node_, &method_, *this, incoming_));
   }
 
   void OnWriteDone(bool ok) override {
@@ -198,7 +203,35 @@ class UnaryReactor : public grpc::ServerUnaryReactor, public Sender {
   ByteBuffer& reply_;
 };
 
+class Waiter : public Sender {
+ public:
+  void OnAnswer(const v1::Ack* ack) override {
+    // The waiter may be gone as soon as the value is set.
+    std::promise own = std::move(answer);
+    own.set_value(ack != nullptr ? std::optional(*ack) : std::nullopt);
+  }
+
+  std::promise<std::optional<v1::Ack>> answer;
+};
+
 }  // namespace
+
+absl::StatusOr<v1::Ack> IngestOwnBatch(Node& node, const v1::Batch& head, const v1::Schema& schema,
+                                       const Columns& rows) {
+  ByteBuffer bytes = EncodeBatch(head, schema, rows);
+  if (bytes.Length() > kMaxMessageBytes || rows.keys.rows > kMaxBatchRows) {
+    return Error(absl::StatusCode::kOutOfRange,
+                 "a body has at most {} rows, whose columns take at most {}; send smaller ones",
+                 kMaxBatchRows, FormatBytes(kMaxMessageBytes));
+  }
+  Waiter waiter;
+  std::future answer = waiter.answer.get_future();
+  node.pipeline->Submit(std::make_unique<GrpcBatch>(node, nullptr, waiter, bytes));
+  const std::optional<v1::Ack> ack = answer.get();
+  if (!ack) return FromGrpc(Stopping());
+  if (ack->code() == 0) return *ack;
+  return absl::Status(static_cast<absl::StatusCode>(ack->code()), ack->message());
+}
 
 grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>* IngestCalls::Stream(
     grpc::CallbackServerContext& context) {
@@ -212,7 +245,7 @@ grpc::ServerUnaryReactor* IngestCalls::Unary(grpc::CallbackServerContext& contex
   const absl::Status allowed = node_.access.Check(Header(context, "authorization"), Role::kWrite);
   if (allowed.ok()) {
     ByteBuffer bytes = batch;
-    node_.pipeline->Submit(std::make_unique<GrpcBatch>(node_, unary_, *reactor, bytes));
+    node_.pipeline->Submit(std::make_unique<GrpcBatch>(node_, &unary_, *reactor, bytes));
   } else {
     unary_.Observe(allowed.code(), SteadyClock::now());
     reactor->Finish(ToGrpc(allowed));

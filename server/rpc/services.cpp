@@ -3,7 +3,6 @@
 #include "headcount/v1/headcount.grpc.pb.h"
 #include "server/catalog/producers.h"
 #include "server/cluster/backup.h"
-#include "server/query/details.h"
 #include "server/rpc/ingest_calls.h"
 
 namespace headcount::server {
@@ -55,22 +54,15 @@ class ApiService : public Generated {
 
   Status ListCounters(ServerContext* context, const v1::ListCountersRequest* /*request*/,
                       v1::ListCountersResponse* reply) override {
-    return calls_.Run(*context, "ListCounters", Role::kRead, [&](const Interrupted& /*never*/) {
-      for (const auto& counter : node_.catalog.counters()) {
-        *reply->add_counters() = Describe(*counter);
-      }
-      return absl::OkStatus();
-    });
+    return calls_.Run(*context, "ListCounters", Role::kRead, *reply,
+                      [&](const Interrupted& /*never*/) { return node_.List(); });
   }
 
   Status DescribeCounter(ServerContext* context, const v1::DescribeCounterRequest* request,
                          v1::Counter* reply) override {
-    return calls_.Run(*context, "DescribeCounter", Role::kRead,
+    return calls_.Run(*context, "DescribeCounter", Role::kRead, *reply,
                       [&](const Interrupted& interrupted) {
-                        HEADCOUNT_ASSIGN(const auto counter, node_.catalog.Find(request->name()));
-                        *reply = Describe(*counter);
-                        if (!request->details()) return absl::OkStatus();
-                        return AddDetails(node_.catalog, *counter, interrupted, *reply);
+                        return node_.Describe(request->name(), request->details(), interrupted);
                       });
   }
 
@@ -147,11 +139,11 @@ class ApiService : public Generated {
 
   Status GetStatus(ServerContext* context, const v1::GetStatusRequest* /*request*/,
                    v1::ServerStatus* reply) override {
-    return calls_.RunAsIs(*context, "GetStatus", Role::kRead, [&](const Interrupted& /*never*/) {
+    return ToGrpc(node_.RunAsIs("GetStatus", Role::kRead, Header(*context, "authorization"), [&] {
       if (node_.catalog.Writable().ok()) node_.catalog.Refresh().IgnoreError();  // It tells why.
       *reply = node_.Status();
       return absl::OkStatus();
-    });
+    }));
   }
 
   Status Backup(ServerContext* context, const v1::BackupRequest* /*request*/,
