@@ -13,6 +13,7 @@ from headcount.v1 import headcount_pb2 as pb
 
 PUBLISHED = {
     "by_country": {"counters": ["visits"], "by": ["country"], "top": 2},
+    "by_odd_names": {"counters": ["odd"], "by": ["geo.city", "group", "query"]},
     "too_many": {"counters": ["visits"], "by": ["user"]},
     "unknown": {"counters": ['no\n\x1b"such']},
 }
@@ -39,6 +40,9 @@ def watched(new_server, tmp_path_factory):
             json.dumps({"user": f"u{n}", "country": c}) + "\n" for n, c in enumerate(countries)
         )
         server.run("ingest", "visits", "-", "--key", "user", "--format", "jsonl", stdin=text)
+        server.run("create", "odd", "--by", "geo.city,group:int,query")
+        text = 'user,geo.city,group,query\na,"Rome, NY",-7,\n'
+        server.run("ingest", "odd", "-", "--key", "user", stdin=text)
         server.run("create", "numbers", "--key-type", "int", "--window", "1d", "--retain", "7d")
         stub = stub_of(server)
         producer = open_producer(stub, "numbers")
@@ -47,7 +51,7 @@ def watched(new_server, tmp_path_factory):
         times = {"ints": [0, 0, int(time.time()) * 2000]}
         send(stub, pb.Batch(counter="numbers", keys={"ints": [1, 2, 3]}, times=times))
         send(stub, pb.Batch(counter="numbers", keys={"strings": ["a"]}), pb.Batch(counter="none"))
-        wait_for(lambda: server.metrics().get('headcount_published_ok{query="by_country"}'))
+        wait_for(lambda: "Rome" in server.http("/metrics")[1])
         wait_for(lambda: server.metrics()["headcount_relative_error_count"])
         yield server
 
@@ -72,24 +76,27 @@ def test_names_types_and_labels_are_those_documented(watched):
     assert types == {name: kind for name, kind, _ in documented}
     for name, _, labels in documented:
         series = re.search(rf"^{name}(_count)?[{{ ].*", text, re.MULTILINE)[0]
-        assert set(re.findall(r'(\w+)="', series)) == set(re.findall(r"\w+", labels)), name
+        found = set(re.findall(r'(\w+)="', series))
+        if "each dimension" in labels:
+            found -= {"country", "geo_city", "dimension_group", "dimension_query"}
+        assert found == set(re.findall(r"`(\w+)`", labels)), name
 
 
 def test_values(watched):
     expected = {
-        "events_total": KEYS + 101,
+        "events_total": KEYS + 102,
         "repeated_batches_total": 1,
         'refused_batches_total{reason="overlap"}': 1,
         'refused_batches_total{reason="invalid"}': 1,
         'refused_batches_total{reason="not_found"}': 1,
         'skipped_rows_total{reason="expired"}': 2,
         'skipped_rows_total{reason="future"}': 1,
-        'cells{kind="sparse"}': 101,
+        'cells{kind="sparse"}': 102,
         'cells{kind="dense"}': 1,
-        "counters": 2,
+        "counters": 3,
         "streams": 0,
         "memory_limit_bytes": 1 << 30,
-        'rpc_duration_seconds_count{code="OK",method="CreateCounter"}': 2,
+        'rpc_duration_seconds_count{code="OK",method="CreateCounter"}': 3,
     }
     if not watched.cluster_flags:  # There, a cell leaves the sample when it is committed.
         expected["audited_cells"] = 1
@@ -113,13 +120,19 @@ def test_the_measured_error_agrees_with_an_exact_count(watched):
 def test_published_queries_alone_show_labels(watched):
     metrics = watched.metrics()
     published = {name: value for name, value in metrics.items() if "published" in name}
+    rows = {
+        r'country="N\"O",group="N\"O",query="by_country"': 70,
+        'country="SE",group="SE",query="by_country"': 30,
+        'dimension_group="-7",dimension_query="",geo_city="Rome, NY",'
+        r'group="Rome\\, NY,-7,",query="by_odd_names"': 1,
+    }
     assert published == {
         **{
-            f'headcount_published_{measure}{{group="{group}",query="by_country"}}': value
+            f"headcount_published_{measure}{{{labels}}}": value
             for measure in ("distinct", "events")
-            for group, value in ((r"N\"O", 70), ("SE", 30))
+            for labels, value in rows.items()
         },
-        **{f'headcount_published_ok{{query="{name}"}}': name == "by_country" for name in PUBLISHED},
+        **{f'headcount_published_ok{{query="{name}"}}': "by_" in name for name in PUBLISHED},
     }
     assert not any("visits" in name or "numbers" in name for name in metrics)
 
