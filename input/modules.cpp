@@ -1,24 +1,40 @@
 #include "input/modules.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
+
+#include <future>
+#include <thread>
 
 #include "common/status.h"
 
 namespace headcount::input {
 namespace {
 
-// It is found as the program's libraries are.
-template <typename Module>
-absl::StatusOr<const Module*> LoadModule(const char* library) {
-  static const auto loaded = [&]() -> absl::StatusOr<const Module*> {
+// Arrow's allocator takes the thread that loads it for the main one, and crashes if that ends.
+absl::StatusOr<void*> OpenOnLastingThread(const char* library) {
+  std::promise<absl::StatusOr<void*>> promise;
+  std::future opened = promise.get_future();
+  std::thread([library, promise = std::move(promise)] mutable {
+    // It is found as the program's libraries are.
     void* handle = dlopen(library, RTLD_LAZY);
     void* entry = handle == nullptr ? nullptr : dlsym(handle, "HeadcountModule");
-    if (entry == nullptr) {
-      return Error(absl::StatusCode::kInternal, "Headcount is not installed whole: {}", dlerror());
+    if (entry != nullptr) {
+      promise.set_value(entry);
+    } else {
+      promise.set_value(
+          Error(absl::StatusCode::kInternal, "Headcount is not installed whole: {}", dlerror()));
     }
-    return static_cast<const Module*>(reinterpret_cast<decltype(&HeadcountModule)>(entry)());
-  }();
-  return loaded;
+    while (entry != nullptr) pause();
+  }).detach();
+  return opened.get();
+}
+
+template <typename Module>
+absl::StatusOr<const Module*> LoadModule(const char* library) {
+  static const absl::StatusOr<void*> entry = OpenOnLastingThread(library);
+  HEADCOUNT_TRY(entry.status());
+  return static_cast<const Module*>(reinterpret_cast<decltype(&HeadcountModule)>(*entry)());
 }
 
 }  // namespace

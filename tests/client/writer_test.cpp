@@ -6,6 +6,7 @@
 #include <random>
 
 #include "client/client.h"
+#include "client/rows.h"
 #include "common/column_builder.h"
 #include "common/range_set.h"
 #include "server/server.h"
@@ -73,6 +74,40 @@ class WriterTest : public testing::Test {
   ColumnBuilder values_{Column::Form::kInt64};
   Rows rows_;
 };
+
+// Both are open before either sends, so each learns of the other only from the server's refusals.
+TEST_F(WriterTest, TwoWritersOfRowsWithGapsCountEachOnce) {
+  Generate();
+  Create("once");
+  Create("twice");
+  const auto once = client_.OpenWriter("once").value();
+  ASSERT_TRUE(once->Write(rows_).ok() && once->Close().ok());
+
+  std::vector<uint64_t> positions;
+  for (uint64_t row = 0; row < kRows; ++row) positions.push_back(10 + 2 * row + row / 1000 * 50);
+  const Positions all{0, positions.back() + 7};
+  const auto first =
+      client_.OpenWriter("twice", {.id = "p", .batch_bytes = 30'000, .checksums = false}).value();
+  const auto second =
+      client_
+          .OpenWriter("twice",
+                      {.id = "p", .batch_bytes = 70'000, .checksums = false, .beside = first.get()})
+          .value();
+  ASSERT_TRUE(first
+                  ->WriteAt(Cut(rows_, 5000, 9000), std::span(positions).subspan(5000, 9000),
+                            {positions[5000], positions[14'000] - 1})
+                  .ok());
+  ASSERT_TRUE(second->WriteAt(rows_, positions, all).ok());
+  ASSERT_TRUE(first->Flush().ok() && second->Flush().ok());
+  EXPECT_EQ(Answer("twice"), Answer("once"));
+  EXPECT_EQ(first->report().counted + second->report().counted, kRows);
+  EXPECT_EQ(first->report().already_counted + second->report().already_counted, 9000);
+  EXPECT_EQ(second->applied().Within(), std::vector{all});
+
+  EXPECT_FALSE(second->WriteAt(rows_, positions, {0, positions.back()}).ok());
+  std::swap(positions[3], positions[4]);
+  EXPECT_FALSE(second->WriteAt(rows_, positions, all).ok());
+}
 
 TEST_F(WriterTest, ColumnsCutAnywhereEqualSingleEvents) {
   Generate();

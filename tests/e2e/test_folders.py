@@ -155,6 +155,16 @@ def test_a_renamed_file_is_not_new_but_a_copy_is(server, name, folder, nightly):
         assert tally(server, name) == (3, 6)
 
 
+def test_a_log_is_rotated_and_another_takes_its_name(server, name, folder, nightly):
+    for night in range(3):
+        for older in reversed(range(night)):
+            (folder / f"a.log.{older}").rename(folder / f"a.log.{older + 1}")
+        write(folder / "a.log.0", users(3 * night, 3 * night + 3))
+        for _ in range(2):
+            assert nightly().returncode == 0
+            assert tally(server, name) == (3 * night + 3, 3 * night + 3)
+
+
 def test_a_part_and_then_the_whole(server, name, folder, nightly):
     write(folder / "day=3/hour=1/a.csv", users(0, 3))
     write(folder / "day=4/hour=1/a.csv", users(3, 5))

@@ -7,6 +7,7 @@ import headcount
 from kafka_fixtures import arguments, events, kafka, outcomes, overflow, to_end, topic, users
 from kafka_gaps import append_compacted, append_marker
 from mock_kafka import MockKafka
+from programs import wait_for
 
 __all__ = ["kafka", "topic"]
 
@@ -90,6 +91,28 @@ def test_offsets_dropped_before_the_first_run_are_no_gap(server, create, topic):
     assert counted(server, *to_end(counter, topic)) == len(held)
     topic.produce(users(0, 5, padding="x" * 100_000))
     assert counted(server, *to_end(counter, topic)) == 5
+
+
+def test_offsets_dropped_after_a_first_run_on_nothing_are_a_gap(server, create, topic):
+    counter = create()
+    server.run(*to_end(counter, topic))
+    overflow(topic)
+    assert "--accept-gap" in server.refusal(*to_end(counter, topic))
+
+
+def test_messages_after_the_end_of_a_run_are_left_for_the_next(server, create, topic, tmp_path):
+    counter = create()
+    topic.produce(users(0, 1), partition=0)
+    for user in range(4):
+        topic.produce(users(user, user + 1), partition=1)
+    slow = tmp_path / "slow"
+    slow.write_text("max.partition.fetch.bytes=1\nqueued.min.messages=1\nfetch.queue.backoff.ms=500")
+    run = server.spawn(*to_end(counter, topic, "--kafka-config", slow))
+    wait_for(lambda: events(server, counter) > 0)
+    topic.produce(users(0, 5), partition=0)
+    run.communicate(timeout=60)
+    server.run(*to_end(counter, topic))
+    assert events(server, counter) == 10
 
 
 def test_dropped_offsets_stop_the_run_until_they_are_accepted(server, create, topic):

@@ -31,17 +31,6 @@ class ChunksTest : public InputTest {
       ASSERT_EQ(Outcome(), alone) << "seed " << seed;
     }
   }
-
- private:
-  std::vector<std::string> Outcome() {
-    bad_.clear();
-    std::vector<std::string> all = ReadAll();
-    all.append_range(bad_);
-    all.append_range(progress_.absent);
-    all.push_back(fmt::format("{} {} {} {}", progress_.rows_passed, progress_.rows_skipped,
-                              progress_.rows_filtered, std::exchange(fingerprint_, "")));
-    return all;
-  }
 };
 
 TEST_F(ChunksTest, OfCsv) {

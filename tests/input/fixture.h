@@ -103,6 +103,18 @@ class InputTest : public ::testing::Test {
     return lines;
   }
 
+  // ReadAll's lines, and then all else that the read has told.
+  std::vector<std::string> Outcome() {
+    bad_.clear();
+    std::vector<std::string> all = ReadAll();
+    // What is absent is told only of a read that has reached its end.
+    if (all.empty() || !all.back().contains(", line ")) all.append_range(progress_.absent);
+    all.append_range(bad_);
+    all.push_back(fmt::format("{} {} {} {}", progress_.rows_passed, progress_.rows_skipped,
+                              progress_.rows_filtered, std::exchange(fingerprint_, "")));
+    return all;
+  }
+
   std::vector<std::string> ReadText(std::string_view text, const std::string& name = "in.csv") {
     files_ = {Write(name, text)};
     return ReadAll();

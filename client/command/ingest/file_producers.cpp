@@ -28,23 +28,23 @@ absl::Status FileProducers::List(const client::Client& client, const std::string
     after.clear();
     for (const auto& producer : page.producers()) {
       after = producer.name();
-      if (after.starts_with(prefix)) counted_.emplace(producer.input(), after);
+      if (after.starts_with(prefix)) counted_.emplace(inputs_[after] = producer.input(), after);
     }
   }
   return absl::OkStatus();
 }
 
-bool FileProducers::StillHolds(const std::string& name, const std::string& fingerprint) const {
-  const auto file = files_.find(name);
-  if (file == files_.end()) return false;
-  bool is_same = false;
-  const auto compare = [&](const std::string& own) {
-    is_same = own == fingerprint;
+const std::string& FileProducers::FingerprintOf(const std::string& name) {
+  const auto [known, is_new] = fingerprints_.try_emplace(name);
+  const auto keep = [&](const std::string& fingerprint) {
+    known->second = fingerprint;
     return absl::CancelledError();
   };
-  input::Progress progress;
-  input::Read({file->second, 1}, options_, {.on_fingerprint = compare}, progress).IgnoreError();
-  return is_same;
+  if (const auto file = files_.find(name); is_new && file != files_.end()) {
+    input::Progress progress;
+    input::Read({file->second, 1}, options_, {.on_fingerprint = keep}, progress).IgnoreError();
+  }
+  return known->second;
 }
 
 std::string FileProducers::NameFor(const input::File& file, const std::string& fingerprint) {
@@ -53,8 +53,14 @@ std::string FileProducers::NameFor(const input::File& file, const std::string& f
   const auto [first, end] = counted_.equal_range(fingerprint);
   if (std::any_of(first, end, [&](const auto& entry) { return entry.second == own; })) return own;
   const auto left = std::find_if(
-      first, end, [&](const auto& entry) { return !StillHolds(entry.second, fingerprint); });
-  return left == end ? own : std::move(counted_.extract(left).mapped());
+      first, end, [&](const auto& entry) { return FingerprintOf(entry.second) != fingerprint; });
+  if (left != end) return std::move(counted_.extract(left).mapped());
+  const auto former = inputs_.find(own);
+  const bool has_moved =
+      former != inputs_.end() && std::ranges::any_of(files_, [&](const auto& other) {
+        return FingerprintOf(other.first) == former->second;
+      });
+  return has_moved ? Shortened(own + "#" + fingerprint) : own;
 }
 
 }  // namespace headcount::command

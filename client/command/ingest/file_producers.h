@@ -19,21 +19,24 @@ class FileProducers {
 
   // ID/NAME, cut to the length that a server takes.
   std::string OwnName(const input::File& file) const;
-  // Its own, unless it has the content that was counted under a name which now has none or other,
-  // as after a log's rotation. For any threads.
+  // Its own, but for files that have been renamed, as a log's rotation does. Such a file keeps the
+  // producer that it had, and one that has taken its name gets a new one. For any threads.
   std::string NameFor(const input::File& file, const std::string& fingerprint);
 
   static std::string Shortened(std::string name);
 
  private:
-  bool StillHolds(const std::string& name, const std::string& fingerprint) const;
+  // Of the file that has this name now. Empty if there is none.
+  const std::string& FingerprintOf(const std::string& name);
 
   const std::string id_;
   const input::Found& found_;
   const input::Options& options_;
   std::map<std::string, const input::File*> files_;  // By their own names.
   std::mutex mutex_;
-  std::multimap<std::string, std::string> counted_;  // Names by fingerprint.
+  std::map<std::string, std::string> fingerprints_;  // Of some of those.
+  std::map<std::string, std::string> inputs_;        // Of the producers, by name.
+  std::multimap<std::string, std::string> counted_;  // The other way, less those that are taken.
 };
 
 }  // namespace headcount::command
