@@ -19,12 +19,15 @@ constexpr int kMostDepth = 256;
 void AppendAsLine(std::string_view json, std::string& lines) {
   const auto start = static_cast<ptrdiff_t>(lines.size());
   lines.append(json);
-  std::replace_if(
-      lines.begin() + start, lines.end(), [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  if (json.contains('\n') || json.contains('\r')) {
+    std::replace_if(
+        lines.begin() + start, lines.end(), [](char c) { return c == '\n' || c == '\r'; }, ' ');
+  }
   lines += '\n';
 }
 
 simdjson::error_code AppendItems(std::string_view text, std::string& lines) {
+  lines.reserve(text.size());
   const simdjson::padded_string padded(text);
   simdjson::ondemand::parser parser;
   simdjson::ondemand::document document;
@@ -81,7 +84,9 @@ absl::StatusOr<BodyShape> ShapeBody(std::string& text, std::string format, std::
     text = std::move(lines);
   }
 
-  if (std::cmp_greater(std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r')),
+  // A line that is a row takes two bytes at least.
+  if (text.size() > 2 * kMaxBatchRows &&
+      std::cmp_greater(std::max(std::ranges::count(text, '\n'), std::ranges::count(text, '\r')),
                        kMaxBatchRows + 1)) {
     return Error(absl::StatusCode::kOutOfRange, "a body has at most {} rows", kMaxBatchRows);
   }

@@ -7,6 +7,7 @@
 
 #include <semaphore>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "common/clock.h"
@@ -61,12 +62,16 @@ class Connections final : public httplib::TaskQueue {
 
 class Exchange final : public HttpRequest {
  public:
-  Exchange(const httplib::Request& request, const httplib::ContentReader* reader)
+  // `limit` is told how long the connection may now take to send more, or that it need not.
+  using Limit = std::function<void(std::optional<SteadyClock::duration>)>;
+
+  Exchange(const httplib::Request& request, const httplib::ContentReader* reader, Limit limit)
       // The library's handlers get as const what it made itself.
       : request_(const_cast<httplib::Request&>(request)),
         reader_(reader),
+        limit_(std::move(limit)),
         encoding_(request.get_header_value(kEncoding)),
-        has_unread_body_(request.get_header_value_u64("Content-Length") > 0 ||
+        has_unread_body_(request.get_header_value("Content-Length", "0") != "0" ||
                          request.has_header("Transfer-Encoding")) {
     method = request.method == "HEAD" ? "GET" : request.method;
     path = request.path;
@@ -86,18 +91,28 @@ class Exchange final : public HttpRequest {
     if (request_.is_multipart_form_data()) {
       return absl::UnimplementedError("send the rows as the body itself, and not as a form's part");
     }
+    if (request_.has_header("Transfer-Encoding") &&
+        !httplib::detail::is_chunked_transfer_encoding(request_.headers)) {
+      return Invalid("the only Transfer-Encoding is chunked");
+    }
+    if (!std::ranges::all_of(Header("Content-Length"), absl::ascii_isdigit)) {
+      return Invalid("the Content-Length is not a number");
+    }
     const absl::Status too_large =
         Error(absl::StatusCode::kOutOfRange, "a body has at most {}", FormatBytes(most_bytes));
     if (request_.get_header_value_u64("Content-Length") > most_bytes) return too_large;
     const SteadyClock::time_point start = SteadyClock::now();
     absl::Status status;
     size_t bytes = 0;
+    limit_(2 * kPatience);  // The library tells nothing of the lines between chunks.
     const bool is_whole = (*reader_)([&](const char* data, size_t size) {
+      limit_(2 * kPatience);
       bytes += size;
       status = bytes > most_bytes ? too_large : take({data, size});
       return status.ok() && SteadyClock::now() - start <
                                 kPatience + std::chrono::seconds(bytes / kLeastBytesPerSecond);
     });
+    limit_(std::nullopt);
     has_unread_body_ = !is_whole;
     if (is_whole || !status.ok()) return status;
     if (SteadyClock::now() - start < kPatience) return Invalid("the body is cut short");
@@ -127,6 +142,7 @@ class Exchange final : public HttpRequest {
  private:
   httplib::Request& request_;
   const httplib::ContentReader* reader_;
+  const Limit limit_;
   const std::string encoding_;
   bool has_unread_body_;
 };
@@ -175,12 +191,15 @@ class Port final : public Listener, private httplib::Server {
  private:
   void Answer(const httplib::Request& request, const httplib::ContentReader* reader,
               httplib::Response& response) {
-    Exchange exchange(request, reader);
+    Exchange exchange(request, reader, [this](std::optional<SteadyClock::duration> time) {
+      time ? deadlines_.Allow(socket_, *time) : deadlines_.AllowAnyTime(socket_);
+    });
     exchange.Reply(handler_(exchange), response);
     may_go_on_ = exchange.is_in_step() && response.status < 400;
   }
 
   bool process_and_close_socket(socket_t socket) override {
+    socket_ = socket;
     const auto serve = [&](httplib::Stream& stream, bool is_last, bool& is_closed) {
       may_go_on_ = false;
       deadlines_.Allow(socket, kPatience);
@@ -223,7 +242,8 @@ class Port final : public Listener, private httplib::Server {
     close(socket);
   }
 
-  // Of this thread's connection, after its last request.
+  // This thread's connection, and whether another request may follow its last.
+  static inline thread_local socket_t socket_ = INVALID_SOCKET;
   static inline thread_local bool may_go_on_ = true;
 
   const Listener::Handler handler_;

@@ -21,9 +21,11 @@ bool IsOverTime(const remote::Hints& hints) {
 
 absl::StatusOr<std::vector<Point>> PointsOf(const remote::Query& query, int64_t look_back) {
   constexpr int64_t kMinute = 60'000;
+  constexpr int64_t kMargin = int64_t{600} * 365 * 86'400;
   const remote::Hints& hints = query.hints();
   const auto bounded = [](int64_t time) {
-    return std::clamp(time, kEarliestTime * 1000, kLatestTime * 1000);
+    // Far enough in that the windows around it, and any `over` before them, are real times.
+    return std::clamp(time, (kEarliestTime + 2 * kMargin) * 1000, (kLatestTime - kMargin) * 1000);
   };
   const bool has_span = hints.start() != 0 || hints.end() != 0;
   const int64_t start = bounded(has_span ? hints.start() : query.start());

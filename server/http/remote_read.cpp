@@ -3,6 +3,8 @@
 #include <snappy.h>
 #include <spdlog/spdlog.h>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "common/status.h"
 #include "server/http/relay.h"
 #include "server/http/series.h"
@@ -27,7 +29,11 @@ absl::StatusOr<int64_t> LookBackOf(const HttpRequest& request) {
   }
   // From release 3 on, the look-back leaves out its first millisecond.
   const std::string agent = request.Header("User-Agent");
-  const bool is_open = agent.starts_with("Prometheus/") && !agent.starts_with("Prometheus/2.");
+  std::string_view version = agent;
+  int release = 0;
+  const bool is_open = absl::ConsumePrefix(&version, "Prometheus/") &&
+                       absl::SimpleAtoi(version.substr(0, version.find('.')), &release) &&
+                       release >= 3;
   return seconds * 1000 - (is_open ? 1 : 0);
 }
 

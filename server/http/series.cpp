@@ -48,7 +48,10 @@ Span ReadAt(const Windows& windows, int64_t time, std::optional<int64_t> over) {
   if (!over) return last;
   const int64_t start = last.end - *over;
   const Span first = windows.Around(start);
-  const bool is_of_days = first.end - first.start >= std::max(kDay - kHour, windows.seconds() + 1);
+  const auto is_days = [&](Span window) {
+    return window.end - window.start >= std::max(kDay - kHour, windows.seconds() + 1);
+  };
+  const bool is_of_days = *over % kDay == 0 && is_days(first) && is_days(last);
   return {start - first.start <= (is_of_days ? kHour : 0) ? first.start : first.end, last.end};
 }
 
@@ -135,7 +138,8 @@ class SeriesQuery {
       filter.set_dimension(dimensions[d].name);
       filter.set_exclude(matcher.type() == Matcher::NOT_EQUAL ||
                          matcher.type() == Matcher::NOT_PATTERN);
-      if (matcher.type() == Matcher::PATTERN || matcher.type() == Matcher::NOT_PATTERN) {
+      if ((matcher.type() == Matcher::PATTERN || matcher.type() == Matcher::NOT_PATTERN) &&
+          !matcher.value().empty()) {
         filter.set_pattern(matcher.value());
       } else {
         filter.add_labels()->set_binary(matcher.value());

@@ -69,6 +69,7 @@ void ReadGauges(Node& node) {
   set("cells", "Cells.", all.cells - all.dense_cells, {{"kind", "sparse"}});
   set("cells", "Cells.", all.dense_cells, {{"kind", "dense"}});
   set("producers", "Remembered producers.", node.catalog.producer_count());
+  set("idempotency_keys", "Remembered idempotency keys.", node.catalog.batch_key_count());
   set("streams", "Open ingest streams.", node.streams);
 
   const Budget& budget = node.catalog.engine().budget();

@@ -40,6 +40,46 @@ TEST_P(QueryTest, TablesMayDifferInWindowsAndInTheOrderOfDimensions) {
   EXPECT_TRUE(Refused(engine_->Count(query).status(), absl::StatusCode::kInvalidArgument, "3h"));
 }
 
+TEST_P(QueryTest, StepsCanBeGivenAsWhatTheyRead) {
+  const auto table = NewTable(Hourly(Ungrouped()));
+  for (int64_t hour = 0; hour < 10; ++hour) {
+    AddEvents(*table, std::vector<Event>{{hour, {}, hour * kHour}, {-1, {}, hour * kHour}});
+  }
+  CountQuery query = QueryOf({table});
+  query.side.selection.range = {0, 12 * kHour};
+  query.stepping = {
+      .every = kHourly,
+      .reads = {{0, kHour}, {0, 3 * kHour}, {6 * kHour, 8 * kHour}, {7 * kHour, 12 * kHour}}};
+  EXPECT_EQ(Counts(Must(engine_->Count(query))), (std::vector<uint64_t>{2, 4, 3, 4}));
+  query.stepping.reads[2].start += 60;
+  EXPECT_TRUE(Refused(engine_->Count(query).status(), absl::StatusCode::kInvalidArgument, "cut"));
+}
+
+TEST_P(QueryTest, APatternCanSeeTheNullLabelAsEmptyText) {
+  const auto table = NewTable(Visits(14));
+  AddEvents(*table,
+            std::vector<Event>{
+                {1, {"de", 7}}, {2, {"dk", 7}}, {3, {"us", 8}}, {4, {{}, {}}}, {5, {{}, {}}}});
+  const auto count = [&](const char* dimension, const char* pattern, bool excludes) {
+    CountQuery query = QueryOf({table});
+    query.side.selection.where = {{.dimension = dimension,
+                                   .exclude = excludes,
+                                   .pattern = pattern,
+                                   .pattern_sees_null = true}};
+    return Counts(Must(engine_->Count(query))).at(0);
+  };
+  for (const auto& [dimension, pattern, matches] : {std::tuple("country", "us|", 3),
+                                                    {"country", "(d.)?", 4},
+                                                    {"country", ".*", 5},
+                                                    {"country", ".+", 3},
+                                                    {"country", "()", 2},
+                                                    {"campaign", "8?", 3},
+                                                    {"campaign", "7", 2}}) {
+    EXPECT_EQ(count(dimension, pattern, false), matches) << pattern;
+    EXPECT_EQ(count(dimension, pattern, true), 5 - matches) << pattern;
+  }
+}
+
 TEST_P(QueryTest, WindowsPastRetentionAreNotRead) {
   const auto table = NewTable(Hourly(Ungrouped()));
   for (int64_t hour = 0; hour < 6; ++hour)

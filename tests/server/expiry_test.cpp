@@ -55,6 +55,30 @@ TEST_F(ExpiryTest, AWindowIsHiddenAtOnceAndRemovedAnHourLater) {
   EXPECT_EQ(Send(producer, 1, kToday).skipped_expired(), 100);
 }
 
+TEST_F(ExpiryTest, AnIdempotencyKeyLastsAnHourThroughRestarts) {
+  Create(30);
+  const auto send = [&](int number) {
+    v1::Batch batch = NumberedBatch({}, 0, number);
+    batch.clear_positions();
+    batch.set_counter("visits");
+    batch.set_idempotency_key("key");
+    return rig_->Send(batch).get().value();
+  };
+  EXPECT_EQ(send(0).counted(), 100);
+  rig_.emplace(disk_);
+  EXPECT_TRUE(send(0).repeat());
+  rig_->Wait(60min);
+  Restart();
+  EXPECT_TRUE(send(0).repeat());
+  EXPECT_THAT(send(1).message(), HasSubstr("other rows"));
+  rig_->Wait(1min);
+  EXPECT_EQ(rig_->catalog().batch_key_count(), 0);
+  Restart();
+  EXPECT_EQ(send(1).counted(), 100);
+  ASSERT_TRUE(rig_->Change(R"(drop { name: "visits" })").ok());
+  EXPECT_EQ(rig_->catalog().batch_key_count(), 0);
+}
+
 TEST_F(ExpiryTest, AClockThatJumpsAheadAndReturnsDestroysNothing) {
   Create(30);
   const v1::Producer producer = rig_->Open("visits", "p", true);
