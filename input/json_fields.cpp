@@ -21,6 +21,34 @@ constexpr std::string_view kBadValue =
     "the value is not valid JSON; text needs quotes, a missing value is null, and NaN needs --null "
     "NaN";
 
+// The library's loop over an object gives each member as a result within a result, and copying
+// those takes a quarter of the time of a row. This takes the same steps without them.
+class Members : private json::object {
+ public:
+  explicit Members(const json::object& object) : json::object(object) {}
+
+  // visit(raw_json_string name, value) may leave the value unread.
+  simdjson::error_code ForEach(auto visit) {
+    for (bool has_more = iter.is_open(); has_more;) {
+      json::raw_json_string name;
+      SIMDJSON_TRY(iter.field_key().get(name));
+      SIMDJSON_TRY(iter.field_value());
+      SIMDJSON_TRY(visit(name, Value(iter.child())));
+      SIMDJSON_TRY(iter.skip_child());
+      SIMDJSON_TRY(iter.has_next_field().get(has_more));
+    }
+    return simdjson::SUCCESS;
+  }
+  simdjson::error_code Unescape(json::raw_json_string name, std::string_view& to) {
+    return iter.json_iter().unescape(name, false).get(to);
+  }
+
+ private:
+  struct Value : json::value {
+    explicit Value(const json::value_iterator& at) : json::value(at) {}
+  };
+};
+
 class SimdJsonFields final : public JsonFields {
  public:
   SimdJsonFields(const Layout& layout, bool checks_columns)
@@ -90,22 +118,20 @@ class SimdJsonFields final : public JsonFields {
   // `prefix` is the object's path, such as "user.".
   simdjson::error_code ReadObject(json::object& object, std::string_view prefix) {
     std::string path;
-    for (auto result : object) {
-      SIMDJSON_TRY(result.error());
-
-      json::field& member = result.value_unsafe();
-      std::string_view name = member.escaped_key();
-      if (std::ranges::any_of(name, [](char c) { return c == '\\'; })) {
-        SIMDJSON_TRY(member.unescaped_key().get(name));
-      }
+    Members members(object);
+    return members.ForEach([&](json::raw_json_string raw, json::value value) {
+      // The text has been checked, so the name ends with a quote.
+      const char* end = raw.raw();
+      while (*end != '"' && *end != '\\') ++end;
+      std::string_view name(raw.raw(), end);
+      if (*end == '\\') SIMDJSON_TRY(members.Unescape(raw, name));
       if (!prefix.empty()) name = path.assign(prefix).append(name);
-      if (!IsOfInterest(name)) continue;
-      if (ReadMember(name, member.value()) != simdjson::SUCCESS) {
-        if (!row_->fault) row_->fault = {std::string(name), std::string(kBadValue)};
-        return simdjson::TAPE_ERROR;
+      if (!IsOfInterest(name) || ReadMember(name, value) == simdjson::SUCCESS) {
+        return simdjson::SUCCESS;
       }
-    }
-    return simdjson::SUCCESS;
+      if (!row_->fault) row_->fault = {std::string(name), std::string(kBadValue)};
+      return simdjson::TAPE_ERROR;
+    });
   }
 
   // Rules out most fields by their first letter.
