@@ -133,7 +133,7 @@ Vectors& VectorsInUse();
 class Device {
  public:
   static constexpr bool kSharesHostMemory = true;
-  static constexpr size_t kApplyRows = size_t{1} << 18;
+  static constexpr size_t kApplyRows = size_t{1} << 20;
   static constexpr size_t kStagingBytes = size_t{16} << 20;
   static constexpr size_t kTileRows = 4096;
   static constexpr size_t kChunkBytes = size_t{64} << 20;
