@@ -3,10 +3,10 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
-#include <filesystem>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
+#include "common/authorities.h"
 #include "common/flags.h"
 #include "common/status.h"
 #include "proto/transport.h"
@@ -104,15 +104,6 @@ void CheckCluster(const CLI::App& app, Options& options) {
     throw CLI::ValidationError("--cache-limit", "only a cluster's servers keep a cache on disk");
   }
   if (!options.catalog.empty() && app.count("--data-dir") == 0) options.data_dir.clear();
-}
-
-// The OpenSSL that comes with the program would look where it was built.
-void TrustTheSystemsAuthorities() {
-  for (const char* file :
-       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt"}) {
-    if (std::error_code error; std::filesystem::exists(file, error))
-      setenv("SSL_CERT_FILE", file, 0);
-  }
 }
 
 int Main(int argc, char** argv) {

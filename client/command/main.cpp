@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "client/command/remote_api.h"
+#include "common/authorities.h"
 #include "common/clock.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -96,6 +97,7 @@ int main(int argc, char** argv) {
   headcount::forms::Arguments arguments;
   if (const auto exit_status = ParseArguments(argc, argv, arguments)) return *exit_status;
   headcount::TuneAllocator();
+  headcount::TrustTheSystemsAuthorities();
   headcount::DivertGrpcLog([](std::string_view /*also in the status of the call*/) {});
   const absl::Status status = headcount::command::Run(arguments);
   if (!status.message().empty()) headcount::command::Say(headcount::Message(status));

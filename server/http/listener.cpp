@@ -36,28 +36,30 @@ constexpr char kEncoding[] = "Content-Encoding";
 // A thread for each connection. The library's own pool can leave one waiting behind idle others.
 class Connections final : public httplib::TaskQueue {
  public:
-  explicit Connections(size_t most) : most_(static_cast<ptrdiff_t>(most)), room_(most_) {}
+  explicit Connections(size_t most) : most_(static_cast<ptrdiff_t>(most)) {}
 
   bool enqueue(std::function<void()> serve) override {
-    room_.acquire();
+    room_->acquire();
     try {
-      std::thread([this, serve = std::move(serve)] {
+      std::thread([room = room_, serve = std::move(serve)] {
         serve();
-        room_.release();
+        room->release();
       }).detach();
     } catch (const std::system_error&) {
-      room_.release();
+      room_->release();
       return false;
     }
     return true;
   }
   void shutdown() override {
-    for (ptrdiff_t ended = 0; ended < most_; ++ended) room_.acquire();
+    for (ptrdiff_t ended = 0; ended < most_; ++ended) room_->acquire();
   }
 
  private:
   const ptrdiff_t most_;
-  std::counting_semaphore<> room_;
+  // The last thread may still be releasing it when this is gone.
+  const std::shared_ptr<std::counting_semaphore<>> room_ =
+      std::make_shared<std::counting_semaphore<>>(most_);
 };
 
 class Exchange final : public HttpRequest {

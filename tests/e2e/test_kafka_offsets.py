@@ -106,7 +106,9 @@ def test_messages_after_the_end_of_a_run_are_left_for_the_next(server, create, t
     for user in range(4):
         topic.produce(users(user, user + 1), partition=1)
     slow = tmp_path / "slow"
-    slow.write_text("max.partition.fetch.bytes=1\nqueued.min.messages=1\nfetch.queue.backoff.ms=500")
+    slow.write_text(
+        "max.partition.fetch.bytes=1\nqueued.min.messages=1\nfetch.queue.backoff.ms=500"
+    )
     run = server.spawn(*to_end(counter, topic, "--kafka-config", slow))
     wait_for(lambda: events(server, counter) > 0)
     topic.produce(users(0, 5), partition=0)
