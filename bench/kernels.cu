@@ -30,25 +30,20 @@ __global__ void ReadAll(const uint4* words, size_t count, uint32_t* sink) {
   if (sum == 0x12345678) *sink = sum;
 }
 
-// Add and estimate by cudax::cuco::hyperloglog of August 2026 on an H100 80GB HBM3, for 2^30 keys.
-// CUDA 13.0 does not ship it, so these are not measured here.
-double NvidiaSeconds(size_t key_bytes, int precision) {
-  if (key_bytes == 4) return precision <= 14 ? 2.23e-3 : precision == 15 ? 2.32e-3 : 22.2e-3;
-  return precision <= 14 ? 3.14e-3 : precision == 15 ? 3.28e-3 : 23.2e-3;
-}
-
-// Gives the sum of the logarithms of the ratios to NVIDIA's speed.
+// Each key comes twice, so the count of events is no cap on the estimate.
 template <typename Key>
-double OneSketch(Engine& engine, size_t count) {
+void OneSketch(Engine& engine, size_t count) {
+  const size_t distinct = count / 2;
   OnDevice<Key> keys(count);
-  thrust::sequence(keys.begin(), keys.end());
+  thrust::sequence(keys.begin(), keys.begin() + distinct);
+  thrust::sequence(keys.begin() + distinct, keys.end());
   OnDevice<uint32_t> sink(1);
   const double ceiling = MedianSeconds(5, [&] {
     ReadAll<<<4096, 256>>>(reinterpret_cast<const uint4*>(Raw(keys)), count * sizeof(Key) / 16,
                            Raw(sink));
     cudaDeviceSynchronize();
   });
-  double logs = 0;
+
   for (int precision = 11; precision <= 16; ++precision) {
     Batch batch;
     batch.keys = Column::Of(std::span<const Key>(Raw(keys), count));
@@ -63,16 +58,12 @@ double OneSketch(Engine& engine, size_t count) {
       Must(query.side.sources[0].table->Add(batch));
       estimate = Must(engine.Count(query)).rows[0].count;
     });
-    Expect(IsNear(estimate.distinct, count, precision), "one sketch");
-    const double ratio = NvidiaSeconds(sizeof(Key), precision) * count / (1 << 30) / seconds;
-    logs += std::log(ratio);
+    Expect(IsNear(estimate.distinct, distinct, precision), "one sketch");
     Report(absl::StrFormat("add + estimate, int%d keys, precision %d", 8 * sizeof(Key), precision),
            Millis(seconds),
-           absl::StrFormat("%.2f times NVIDIA's speed; reading alone %s; error %+.2f%%", ratio,
-                           Millis(ceiling),
-                           100 * (estimate.distinct / static_cast<double>(count) - 1)));
+           absl::StrFormat("reading alone %s; error %+.2f%%", Millis(ceiling),
+                           100 * (estimate.distinct / static_cast<double>(distinct) - 1)));
   }
-  return logs;
 }
 
 // Ours gathers its values through the sort's order, and gives count, 128-bit sum, min and max.
@@ -159,10 +150,8 @@ void RunKernels(const Settings& settings) {
   const auto engine = OpenEngine(settings);
   if (engine->info().backend != Backend::kCuda) return Report("skipped", "", engine->info().reason);
   if (settings.Wants("add + estimate")) {
-    const double logs = OneSketch<int32_t>(*engine, 2 * settings.events) +
-                        OneSketch<int64_t>(*engine, 2 * settings.events);
-    Report("geometric mean against NVIDIA", absl::StrFormat("%.2f", std::exp(logs / 12)),
-           "target 1.35");
+    OneSketch<int32_t>(*engine, 2 * settings.events);
+    OneSketch<int64_t>(*engine, 2 * settings.events);
   }
   for (size_t rows = 1 << 16; rows <= settings.events / 2 && settings.Wants("totals"); rows *= 16) {
     for (const uint64_t longest : {2, 16, 256}) TotalsOfRuns(rows, longest);

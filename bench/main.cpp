@@ -9,17 +9,10 @@
 int main(int argc, char** argv) {
   using namespace headcount::suite;
   const std::vector<std::pair<std::string, void (*)(const Settings&)>> sections = {
-      {"ingest", RunIngest},
-      {"queries", RunQueries},
-      {"operations", RunOperations},
-      {"web", RunWeb},
-      {"beyond-memory", RunBeyondMemory},
-      {"reach", RunReach},
-      {"removals", RunRemovals},
-      {"cluster", RunCluster},
-      {"engine", RunEngine},
-      {"kernels", RunKernels},
-      {"peers", RunPeers}};
+      {"ingest", RunIngest}, {"queries", RunQueries},   {"operations", RunOperations},
+      {"web", RunWeb},       {"sweep", RunSweep},       {"beyond-memory", RunBeyondMemory},
+      {"reach", RunReach},   {"removals", RunRemovals}, {"cluster", RunCluster},
+      {"engine", RunEngine}, {"kernels", RunKernels},   {"peers", RunPeers}};
   Settings settings;
   std::vector<std::string> wanted;
   int log_events = 29;

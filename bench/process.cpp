@@ -49,6 +49,20 @@ std::string Sibling(const char* name) {
   return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
 }
 
+PeerTimes RunPeerScript(const char* script, const std::string& arguments) {
+  PeerTimes figures;
+  FILE* peers = popen(fmt::format("python3 '{}' {}", Sibling(script), arguments).c_str(), "r");
+  char peer[32];
+  char row[64];
+  double figure = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
+  while (peers != nullptr && std::fscanf(peers, "%31s %lf %63[^\n]", peer, &figure, row) == 3) {
+    figures[row][peer] = figure;
+  }
+  Expect(peers != nullptr && pclose(peers) == 0, "the peers' script");
+  return figures;
+}
+
 Process::Process(const std::vector<std::string>& words) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 
 #include "bench/suite.h"
 #include "client/client.h"
@@ -14,6 +15,10 @@ inline std::string FreeAddress() { return fmt::format("127.0.0.1:{}", FreePort()
 
 // Beside this program.
 std::string Sibling(const char* name);
+
+// For each row's name, the seconds of each peer that the script has found installed.
+using PeerTimes = std::map<std::string, std::map<std::string, double>>;
+PeerTimes RunPeerScript(const char* script, const std::string& arguments);
 
 class Process {
  public:

@@ -32,6 +32,7 @@ void RunIngest(const Settings& settings);
 void RunQueries(const Settings& settings);
 void RunOperations(const Settings& settings);
 void RunWeb(const Settings& settings);
+void RunSweep(const Settings& settings);
 void RunBeyondMemory(const Settings& settings);
 void RunReach(const Settings& settings);
 void RunRemovals(const Settings& settings);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <map>
 #include <thread>
 
 #include "bench/bare.h"
@@ -61,21 +60,6 @@ std::vector<WebQuery> WebQueries(const WebStream& web) {
   return queries;
 }
 
-// For each row's name, the seconds of each peer that is installed.
-std::map<std::string, std::map<std::string, double>> RunWebPeers(size_t events) {
-  std::map<std::string, std::map<std::string, double>> figures;
-  FILE* peers = popen(fmt::format("python3 '{}' {}", Sibling("web_peers.py"), events).c_str(), "r");
-  char peer[32];
-  char row[64];
-  double figure = 0;
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion)
-  while (peers != nullptr && std::fscanf(peers, "%31s %lf %63[^\n]", peer, &figure, row) == 3) {
-    figures[row][peer] = figure;
-  }
-  Expect(peers != nullptr && pclose(peers) == 0, "the peers' script");
-  return figures;
-}
-
 double BytesPerEvent(uint64_t bytes, size_t events) {
   return static_cast<double>(bytes) / static_cast<double>(events);
 }
@@ -89,7 +73,7 @@ void ReportRoom(const client::Client& client, const char* row, size_t events, in
 }
 
 void MeasureQueries(const Settings& settings, const WebStream& web, size_t events) {
-  auto peers = RunWebPeers(events);
+  auto peers = RunPeerScript("web_peers.py", std::to_string(events));
   const auto beside = [&](const std::string& row, double seconds) {
     std::string text;
     for (const auto& [peer, theirs] : peers[row]) {
