@@ -45,7 +45,7 @@ class Reader {
       for (const File& file : files_) *progress_.bytes_total += file.size;
     }
     if (callbacks_.on_fingerprint) HEADCOUNT_TRY(TakeFingerprint());
-    const absl::Status status = ReadInputs();
+    absl::Status status = ReadInputs();
     HEADCOUNT_TRY(Deliver());
     if (status.ok() && progress_.rows_passed < options_.skip_rows) {
       return Invalid("--skip-rows {} is more than the {} data rows of the input",

@@ -13,9 +13,9 @@ absl::Status Describe(const Fault& fault, std::string_view file, Where where) {
 }
 
 std::vector<bool> RowSource::Seen() const {
-  std::vector<bool> seen;
+  std::vector<bool> seen(row_.fields.size());
   for (size_t field = 0; field < row_.fields.size(); ++field) {
-    seen.push_back(layout_.given.contains(field) || Has(field));
+    seen[field] = layout_.given.contains(field) || Has(field);
   }
   return seen;
 }

@@ -30,7 +30,7 @@ int64_t TicksPerSecond(arrow::TimeUnit::type unit) {
 struct Visitor {
   // `value` gives a view, or else text or a number that the reader then holds.
   template <typename Array, typename Value>
-  arrow::Status Read(const Array& array, Value value) {
+  arrow::Status Read(const Array& array, const Value& value) {
     using Held = decltype(value(int64_t{}));
     reader = [&array, value, has_nulls = array.null_count() > 0,
               held = Held()](int64_t row) mutable -> std::string_view {

@@ -26,7 +26,7 @@ Bodies::Bodies(uint64_t memory_limit) : most_held_(MaxWaitingBytes(memory_limit)
 
 absl::Status Bodies::Body::Charge(size_t bytes) {
   charged_ += bytes;
-  if ((bodies_.held_ += bytes) <= bodies_.most_held_) return absl::OkStatus();
+  if (bodies_.held_.fetch_add(bytes) + bytes <= bodies_.most_held_) return absl::OkStatus();
   text = std::string();
   bodies_.held_ -= std::exchange(charged_, 0);
   return absl::UnavailableError("too many bodies are waiting");

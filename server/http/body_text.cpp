@@ -70,7 +70,7 @@ absl::StatusOr<BodyShape> ShapeBody(std::string& text, std::string format, std::
   if (format == "parquet" || format == "arrow" || content.starts_with("PAR1\x15")) {
     return absl::UnimplementedError("a body is JSON, CSV or lines; give Parquet to the command");
   }
-  const BodyShape shape{format, format == "jsonl" && content.starts_with('[')};
+  BodyShape shape{format, format == "jsonl" && content.starts_with('[')};
   const std::string_view first = absl::StripAsciiWhitespace(content.substr(0, content.find('\n')));
   std::string lines;
   if (shape.is_array) {

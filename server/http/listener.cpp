@@ -100,7 +100,7 @@ class Exchange final : public HttpRequest {
     if (!std::ranges::all_of(Header("Content-Length"), absl::ascii_isdigit)) {
       return Invalid("the Content-Length is not a number");
     }
-    const absl::Status too_large =
+    absl::Status too_large =
         Error(absl::StatusCode::kOutOfRange, "a body has at most {}", FormatBytes(most_bytes));
     if (request_.get_header_value_u64("Content-Length") > most_bytes) return too_large;
     const SteadyClock::time_point start = SteadyClock::now();
