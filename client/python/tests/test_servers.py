@@ -175,7 +175,12 @@ def events_of(server):
 
 
 def test_batches_are_spread(three, connect):
-    assert connect(three.servers).ingest("c", keys(0, 30)).counted == 30 * BATCH_ROWS
+    client = connect(three.servers)
+    # Behind one name, streams go to the servers that are connected when they open.
+    if len(client._connection._servers._addresses) == 1:
+        lists = 'headcount_rpc_duration_seconds_count{code="OK",method="ListCounters"}'
+        wait_for(lambda: client.counters() and all(lists in s.metrics() for s in three.servers))
+    assert client.ingest("c", keys(0, 30)).counted == 30 * BATCH_ROWS
     assert all(events_of(server) for server in three.servers)
 
 
