@@ -25,9 +25,10 @@ const uint32_t* RankLabels(Scratch& scratch, Labels labels) {
       }
       row[kWidth - 1] = std::min(TextLength(label) - at, 8 * kChunks + 1);
     });
-    const Permutation order = SortRows(round, {words, kWidth, kWidth}, count);
+    RunStarts after;
+    const Permutation order = SortRows(round, {words, kWidth, kWidth}, count, &after);
     const RunStarts before = EqualRows(round, {words, kWidth, 1}, order, count);
-    const RunStarts after = EqualRows(round, {words, kWidth, kWidth}, order, count);
+
     auto* sorted = round.Take<uint32_t>(count);
     auto* marks = round.Take<uint32_t>(count + 1);
     round->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
@@ -105,8 +106,9 @@ void ListLabels(Scratch& parent, LabelColumn column, TextList& list) {
   scratch.ReadInto(list.bytes, text, ends.back());
 }
 
-Permutation SortKeys(Scratch& scratch, Words keys, TextWords text, uint32_t count) {
-  if (text.bits == 0 || count < 2) return SortRows(scratch, keys, count);
+Permutation SortKeys(Scratch& scratch, Words keys, TextWords text, uint32_t count,
+                     RunStarts* runs) {
+  if (text.bits == 0 || count < 2) return SortRows(scratch, keys, count, runs);
   Scratch copy = scratch.Nested();
   auto* words = copy.Take<int64_t>(size_t{count} * keys.stride);
   scratch->Copy(words, keys.words, size_t{count} * keys.stride * sizeof(int64_t));
@@ -119,7 +121,7 @@ Permutation SortKeys(Scratch& scratch, Words keys, TextWords text, uint32_t coun
       if (column[i] != 0) column[i] = ranks[column[i] - 1] + 1;
     });
   }
-  return SortRows(scratch, {words, keys.stride, keys.used}, count);
+  return SortRows(scratch, {words, keys.stride, keys.used}, count, runs);
 }
 
 const int64_t* UploadLabels(Scratch& scratch, std::span<const Label> labels, bool is_text) {

@@ -30,8 +30,9 @@ void CopyText(Scratch& scratch, Labels labels, const uint64_t* offsets, char* to
 // Appends the column's strings to a list on the host, and replaces their words by their numbers.
 void ListLabels(Scratch& scratch, LabelColumn column, TextList& list);
 
-// The order of some keys, in which equal strings have the same address.
-Permutation SortKeys(Scratch& scratch, Words keys, TextWords text, uint32_t count);
+// SortRows for keys in which equal strings have the same address.
+Permutation SortKeys(Scratch& scratch, Words keys, TextWords text, uint32_t count,
+                     RunStarts* runs = nullptr);
 
 // Copies some labels to the device, as words.
 const int64_t* UploadLabels(Scratch& scratch, std::span<const Label> labels, bool is_text);

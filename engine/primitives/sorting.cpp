@@ -19,9 +19,10 @@ struct Packing {
   uint32_t bits = 0;
 };
 
-void SortPass(Scratch& scratch, SortArrays<uint64_t>& arrays, Words rows, uint32_t count,
+template <typename Key>
+void SortPass(Scratch& scratch, SortArrays<Key>& arrays, Words rows, uint32_t count,
               const Packing& packing, bool is_first) {
-  const SortArrays<uint64_t> to = arrays;
+  const SortArrays<Key> to = arrays;
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
     if (is_first) to.values[i] = i;
     const int64_t* row = rows[to.values[i]];
@@ -30,9 +31,25 @@ void SortPass(Scratch& scratch, SortArrays<uint64_t>& arrays, Words rows, uint32
       const Packing::Place& place = packing.places[p];
       key |= (static_cast<uint64_t>(row[place.word]) - place.least) << place.shift;
     }
-    to.keys[i] = key;
+    to.keys[i] = static_cast<Key>(key);
   });
   scratch->SortPairs(arrays, count, packing.bits);
+}
+
+template <typename Key>
+Permutation SortInPasses(Scratch& scratch, Words rows, uint32_t count,
+                         std::span<const Packing> passes, RunStarts* runs) {
+  Scratch keys = scratch.Nested();
+  SortArrays<Key> arrays{keys.Take<Key>(count), keys.Take<Key>(count),
+                         scratch.Take<uint32_t>(count), scratch.Take<uint32_t>(count)};
+  for (const Packing& pass : passes) {
+    SortPass(scratch, arrays, rows, count, pass, &pass == passes.data());
+  }
+  if (runs != nullptr) {
+    *runs = passes.size() == 1 ? EncodeRuns<Key>(scratch, arrays.keys, count)
+                               : EqualRows(scratch, rows, {arrays.values}, count);
+  }
+  return {arrays.values};
 }
 
 // Of each word. There must be rows.
@@ -72,11 +89,11 @@ RunStarts RunsFromMarks(Scratch& scratch, uint32_t* is_last, uint32_t count) {
 
 }  // namespace
 
-Permutation SortRows(Scratch& scratch, Words rows, uint32_t count) {
-  if (count == 0 || rows.used == 0) return {};
-  const std::vector<Bounds> bounds = FindBounds(scratch, rows, count);
+Permutation SortRows(Scratch& scratch, Words rows, uint32_t count, RunStarts* runs) {
+  std::vector<Bounds> bounds;
+  if (count > 0 && rows.used > 0) bounds = FindBounds(scratch, rows, count);
   std::vector<Packing> passes;
-  for (uint32_t word = rows.used; word-- > 0;) {
+  for (uint32_t word = bounds.size(); word-- > 0;) {
     const auto least = static_cast<uint64_t>(bounds[word].least);
     const uint32_t bits = BitWidth(static_cast<uint64_t>(bounds[word].most) - least);
     if (bits == 0) continue;
@@ -85,15 +102,13 @@ Permutation SortRows(Scratch& scratch, Words rows, uint32_t count) {
     pass.places[pass.count++] = {word, pass.bits, least};
     pass.bits += bits;
   }
-  if (passes.empty()) return {};
-
-  Scratch keys = scratch.Nested();
-  SortArrays<uint64_t> arrays{keys.Take<uint64_t>(count), keys.Take<uint64_t>(count),
-                              scratch.Take<uint32_t>(count), scratch.Take<uint32_t>(count)};
-  for (const Packing& pass : passes) {
-    SortPass(scratch, arrays, rows, count, pass, &pass == passes.data());
+  if (passes.empty()) {
+    if (runs != nullptr) *runs = EqualRows(scratch, {rows.words, rows.stride, 0}, {}, count);
+    return {};
   }
-  return {arrays.values};
+  return passes.size() == 1 && passes.front().bits <= 32
+             ? SortInPasses<uint32_t>(scratch, rows, count, passes, runs)
+             : SortInPasses<uint64_t>(scratch, rows, count, passes, runs);
 }
 
 RunStarts EqualRows(Scratch& scratch, Words rows, Permutation order, uint32_t count) {

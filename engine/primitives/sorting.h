@@ -33,14 +33,15 @@ struct Bounds {
   int64_t most;
 };
 
-// A stable sort, which spends passes only on the bits in which rows differ.
-Permutation SortRows(Scratch& scratch, Words rows, uint32_t count);
-
 struct RunStarts {
   uint32_t count = 0;
   const uint32_t* offsets = nullptr;  // count + 1 positions.
   const uint32_t* owners = nullptr;   // The run of each position.
 };
+
+// A stable sort, which spends passes only on the bits in which rows differ. If asked, it also finds
+// the runs of equal rows.
+Permutation SortRows(Scratch& scratch, Words rows, uint32_t count, RunStarts* runs = nullptr);
 
 // The runs of equal rows, in this order.
 RunStarts EqualRows(Scratch& scratch, Words rows, Permutation order, uint32_t count);

@@ -20,8 +20,8 @@ struct Occurrence {
 
 std::vector<Occurrence> Occurrences(Scratch& parent, const int64_t* counts, uint32_t length) {
   Scratch scratch = parent.Nested();
-  const Permutation order = SortRows(scratch, {counts, 1, 1}, length);
-  const RunStarts runs = EqualRows(scratch, {counts, 1, 1}, order, length);
+  RunStarts runs;
+  const Permutation order = SortRows(scratch, {counts, 1, 1}, length, &runs);
   auto* found = scratch.Take<Occurrence>(runs.count);
   scratch->ForEach(runs.count, [=] HEADCOUNT_KERNEL(size_t run) {
     found[run] = {static_cast<uint64_t>(counts[order[runs.offsets[run]]]),

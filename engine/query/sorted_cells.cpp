@@ -120,8 +120,7 @@ std::optional<SortedCells> SortedCells::Of(Scratch& scratch, const Entries& all,
   }
   sorted.keys_ = {list.keys, width, width};
   sorted.places_ = list.places;
-  sorted.order_ = SortKeys(scratch, sorted.keys_, layout.text, count);
-  sorted.runs_ = EqualRows(scratch, sorted.keys_, sorted.order_, count);
+  sorted.order_ = SortKeys(scratch, sorted.keys_, layout.text, count, &sorted.runs_);
   return sorted;
 }
 
