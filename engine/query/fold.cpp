@@ -10,21 +10,17 @@ constexpr uint32_t kNoRow = ~0U;
 // Finds the rows of one thread's stretches, with no search while the group stays the same.
 class RowFinder {
  public:
-  HEADCOUNT_DEVICE uint32_t RowOf(const RowMap& map, const StretchCursor& cursor) {
-    if (map.table.slots != nullptr &&
-        (cursor.reader().ReadKey(map.table.layout, cursor.stretch().begin, key_) || !has_key_)) {
-      has_key_ = true;
-      const uint32_t group = map.table.Find(key_);
+  HEADCOUNT_DEVICE uint32_t RowOf(const RowMap& map, const KeyedStretch& item) {
+    if (item.has_new_key) {
+      const uint32_t group = map.table.Find(item.key, item.hash);
       group_ = group == kNoGroup ? kNoGroup : group - map.first_group;
     }
     if (group_ >= map.groups) return kNoRow;
-    const uint32_t row = cursor.span() * map.groups + group_;
+    const uint32_t row = item.span * map.groups + group_;
     return map.places != nullptr ? map.places[row] : row;
   }
 
  private:
-  int64_t key_[kMaxGroupWords] = {};
-  bool has_key_ = false;
   uint32_t group_ = 0;
 };
 
@@ -56,7 +52,7 @@ Tallies NewTallies(Scratch& scratch, uint32_t rows, size_t parts) {
 
 void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies tallies) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-    StretchCursor cursor(wave, map.grouping, tile, team);
+    KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups, tile, team);
     if (cursor.is_shared() && team.lane > 0) return;
     // A lone thread goes through a whole part, and warps through neighbouring tiles at once.
     Tally* stripe = tallies.of + size_t{tallies.rows} *
@@ -64,15 +60,15 @@ void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies 
     RowFinder finder;
     Tally own;
     uint32_t own_row = kNoRow;
-    while (cursor.Next()) {
-      const uint32_t row = finder.RowOf(map, cursor);
+    while (const KeyedStretch* item = cursor.Next()) {
+      const uint32_t row = finder.RowOf(map, *item);
       if (row == kNoRow) continue;
       if (row != own_row && own_row != kNoRow) {
         own.AddTo(stripe + own_row);
         own = {};
       }
       own_row = row;
-      own = own + Tally::Of(cursor.reader().CellOf(cursor.stretch()), cursor.stretch().cells());
+      own = own + Tally::Of(cursor.reader().CellOf(item->stretch), item->stretch.cells());
     }
     if (own_row != kNoRow) own.AddTo(stripe + own_row);
   });
@@ -133,21 +129,21 @@ struct LargeSketches {
 void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, Cell* cells,
                Accumulator* accumulators, LargeSketches large) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-    StretchCursor cursor(wave, map.grouping, tile, team);
+    KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups, tile, team);
     const uint32_t lane = cursor.is_shared() ? team.lane : 0;
     RowFinder finder;
     Folder folder;
-    while (cursor.Next()) {
-      const uint32_t row = finder.RowOf(map, cursor);
+    while (const KeyedStretch* item = cursor.Next()) {
+      const uint32_t row = finder.RowOf(map, *item);
       if (row == kNoRow) continue;
-      Sketch sketch = cursor.reader().SketchOf(cursor.stretch());
+      Sketch sketch = cursor.reader().SketchOf(item->stretch);
       if (sketch.empty()) continue;
       folder.Aim(accumulators + row);
       if (folder.shares()) {
         if (lane > 0) continue;
         sketch.flags |= cells[row].sketch.flags;
         cells[row].sketch = sketch;
-      } else if (IsLarge(sketch, cursor.stretch().cells())) {
+      } else if (IsLarge(sketch, item->stretch.cells())) {
         large.Add(sketch, row);
       } else {
         folder.Add(sketch, lane, cursor.is_shared() ? team.size : 1);

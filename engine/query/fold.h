@@ -7,9 +7,8 @@
 #pragma once
 
 #include "engine/query/accumulators.h"
-#include "engine/query/groups.h"
+#include "engine/query/keyed_stretches.h"
 #include "engine/query/slices.h"
-#include "engine/query/stretches.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 

@@ -2,7 +2,7 @@
 
 #include "common/id.h"
 #include "engine/primitives/dictionary.h"
-#include "engine/query/stretches.h"
+#include "engine/query/keyed_stretches.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
@@ -20,22 +20,19 @@ HEADCOUNT_DEVICE void ReadClaimedKey(const Wave& wave, const KeyLayout& layout, 
 
 // The first cell to come with a new key claims a slot. It gives up once `claims` passes `room`.
 void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter filter,
-                uint32_t* claims, uint32_t room) {
+                uint32_t numbered, uint32_t* claims, uint32_t room) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     if (Everyone::LoadFresh(claims) > room) return;
     const KeyLayout layout = table.layout;
-    StretchCursor cursor(wave, {layout}, tile, team);
+    KeyedCursor cursor(wave, {layout}, table, numbered, tile, team);
     if (cursor.is_shared() && team.lane > 0) return;
-    int64_t key[kMaxGroupWords] = {};
     int64_t other[kMaxGroupWords] = {};
-    bool has_key = false;
     uint32_t claimed = 0;
-    while (cursor.Next()) {
-      const uint32_t cell = cursor.stretch().begin;
-      if (!cursor.reader().ReadKey(layout, cell, key) && has_key) continue;
-      has_key = true;
-      if (!filter.Passes(layout, key)) continue;
-      const uint64_t hash = table.HashOf(key);
+    while (const KeyedStretch* item = cursor.Next()) {
+      const uint32_t cell = item->stretch.begin;
+      const int64_t* key = item->key;
+      if (!item->has_new_key || !filter.Passes(layout, key)) continue;
+      const uint64_t hash = item->hash;
       const uint64_t own = hash << 32 | kCellBit | (cursor.part() * kBlockCells + cell);
       for (uint32_t probes = 1;; ++probes) {
         uint64_t* slot = table.slots + (((hash >> 32) + probes - 1) & table.slot_mask);
@@ -121,7 +118,7 @@ Discovery Discover(Scratch& scratch, const Entries& entries, const KeyLayout& la
     const KeyFilter filter(temporary, layout, range);
     Pass(temporary, entries, false).ForEachWave([&](Scratch& own, const Wave& wave) {
       const uint32_t room = capacity - count;
-      ClaimSlots(own, wave, table, filter, own.Filled<uint32_t>(1, 0), room);
+      ClaimSlots(own, wave, table, filter, count, own.Filled<uint32_t>(1, 0), room);
       const uint32_t claims = SettleClaims(own, wave, table, keys, count, room);
       found.is_whole = claims <= room;
       if (!found.is_whole && !wants_sample) return false;

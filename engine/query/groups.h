@@ -31,8 +31,10 @@ struct GroupTable {
     }
     return true;
   }
-  HEADCOUNT_DEVICE uint32_t Find(const int64_t* key) const {
-    const uint64_t hash = HashOf(key);
+  HEADCOUNT_DEVICE uint64_t* SlotOf(uint64_t hash) const {
+    return slots + (hash >> 32 & slot_mask);
+  }
+  HEADCOUNT_DEVICE uint32_t Find(const int64_t* key, uint64_t hash) const {
     for (uint32_t slot = hash >> 32;; ++slot) {
       const uint64_t entry = slots[slot & slot_mask];
       const auto group = static_cast<uint32_t>(entry);

@@ -112,11 +112,13 @@ class CellReader {
     return false;
   }
 
-  // Overwrites `key` with that of the cell's group. True if any word changed.
-  HEADCOUNT_DEVICE bool ReadKey(const KeyLayout& layout, uint32_t cell, int64_t* key) const {
+  // Overwrites `key` with that of the cell's group. True if it differs from `before`, if that is
+  // given, which may be the same array.
+  HEADCOUNT_DEVICE bool ReadKey(const KeyLayout& layout, uint32_t cell, int64_t* key,
+                                const int64_t* before = nullptr) const {
     bool changed = false;
     const auto put = [&](int64_t word) {
-      changed |= *key != word;
+      if (before != nullptr) changed |= *before++ != word;
       *key++ = word;
     };
     const int64_t window =

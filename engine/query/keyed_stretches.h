@@ -1,0 +1,79 @@
+// Goes through a tile's stretches with the key of each. On a CPU it reads a batch of them ahead,
+// and asks for the memory that looking their groups up will need.
+#pragma once
+
+#include "engine/query/groups.h"
+#include "engine/query/stretches.h"
+
+namespace headcount::HEADCOUNT_BACKEND {
+
+struct KeyedStretch {
+  Stretch stretch;
+  uint32_t span;
+  bool has_new_key;  // Unlike that of the stretch before. Only then is the hash set.
+  uint64_t hash;
+  int64_t key[kMaxGroupWords];
+};
+
+class KeyedCursor {
+ public:
+  // `numbered` is how many of the table's groups have their keys there.
+  HEADCOUNT_DEVICE KeyedCursor(const Wave& wave, const Grouping& grouping, const GroupTable& table,
+                               uint32_t numbered, uint32_t tile, Team team)
+      : stretches_(wave, grouping, tile, team), table_(table), numbered_(numbered) {
+    for (int64_t& word : batch_[kBatch - 1].key) word = 0;
+  }
+
+  HEADCOUNT_DEVICE bool is_shared() const { return stretches_.is_shared(); }
+  HEADCOUNT_DEVICE uint32_t part() const { return stretches_.part(); }
+  HEADCOUNT_DEVICE const CellReader& reader() const { return stretches_.reader(); }
+
+  // Null at the end.
+  HEADCOUNT_DEVICE const KeyedStretch* Next() {
+    if (next_ == count_) ReadBatch();
+    return next_ == count_ ? nullptr : &batch_[next_++ % kBatch];
+  }
+
+ private:
+  static constexpr uint32_t kBatch = kLookAhead > 0 ? 2 * kLookAhead : 1;
+
+  HEADCOUNT_DEVICE void ReadBatch() {
+    const uint32_t width = table_.layout.width();
+    for (next_ = count_ = 0; count_ < kBatch && stretches_.Next(); ++count_) {
+      KeyedStretch& item = batch_[count_ % kBatch];
+      item.stretch = stretches_.stretch();
+      item.span = stretches_.span();
+      item.has_new_key = false;
+      if (table_.slots == nullptr) continue;
+      const int64_t* before = batch_[(count_ + kBatch - 1) % kBatch].key;
+      item.has_new_key =
+          reader().ReadKey(table_.layout, item.stretch.begin, item.key, before) || !has_key_;
+      has_key_ = true;
+      if (!item.has_new_key) continue;
+      item.hash = table_.HashOf(item.key);
+      Prefetch(table_.SlotOf(item.hash));
+    }
+    for (uint32_t i = 0; kBatch > 1 && numbered_ > 0 && i < count_; ++i) {
+      if (!batch_[i].has_new_key) continue;
+      const auto group = static_cast<uint32_t>(Everyone::Load(table_.SlotOf(batch_[i].hash)));
+      Prefetch(table_.keys + size_t{group < numbered_ ? group : 0} * width);
+    }
+    for (uint32_t i = 0; kBatch > 1 && table_.layout.text.bits != 0 && i < count_; ++i) {
+      if (!batch_[i].has_new_key) continue;
+      const auto group = static_cast<uint32_t>(Everyone::Load(table_.SlotOf(batch_[i].hash)));
+      for (uint32_t w = 0; group < numbered_ && w < width; ++w) {
+        if (table_.layout.text[w]) Prefetch(TextBytes(table_.KeyOf(group)[w]));
+      }
+    }
+  }
+
+  StretchCursor stretches_;
+  const GroupTable table_;
+  const uint32_t numbered_;
+  KeyedStretch batch_[kBatch];
+  uint32_t next_ = 0;
+  uint32_t count_ = 0;
+  bool has_key_ = false;
+};
+
+}  // namespace headcount::HEADCOUNT_BACKEND
