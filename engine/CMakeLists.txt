@@ -8,7 +8,7 @@ set(on_device
   query/ranking.cpp query/scan.cpp query/slices.cpp query/sorted_cells.cpp query/unions.cpp
   table/arena.cpp table/auditor.cpp table/cell_index.cpp table/commit.cpp table/erase.cpp
   table/fragments.cpp table/from_one_cell.cpp table/from_rows.cpp table/hot_table.cpp
-  table/segments.cpp table/select.cpp table/table.cpp)
+  table/segments.cpp table/select.cpp table/sorted_rows.cpp table/table.cpp table/tiles.cpp)
 
 headcount_library(engine
   batch.cpp bytes.cpp calendar.cpp datasketches.cpp engine.cpp fragment.cpp memory.cpp pattern.cpp

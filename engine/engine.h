@@ -114,6 +114,9 @@ class Table : public std::enable_shared_from_this<Table> {
   // Writes what the query gives, which must be cells of this table's shape. Changes nothing.
   virtual absl::StatusOr<Segments> WriteSegments(ExtractQuery query,
                                                  const SegmentOptions& options) = 0;
+  // Writes the cells of batches that have passed Inspect(), with no hot table. Changes nothing.
+  virtual absl::StatusOr<Segments> WriteRows(std::span<const Batch> batches, Staging* staging,
+                                             const SegmentOptions& options) = 0;
   virtual absl::StatusOr<std::shared_ptr<const Segment>> OpenSegment(SegmentPlace place) = 0;
 
   // The query for the table's own cells, or for those in a part of a history.

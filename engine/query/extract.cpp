@@ -6,9 +6,6 @@
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-// About what a cell's columns take in a fragment.
-constexpr size_t kFragmentBytesPerCell = 64;
-
 // As a table has them: with no partition, and with windows in seconds.
 template <typename Table>
 const int64_t* CellKeys(Scratch& scratch, KeyLayout layout, Table table, const Slice& slice) {
@@ -84,12 +81,8 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
       while (status.ok() && done < slice.first_group + slice.groups) {
         own.CheckInterruption();
         const uint32_t at = done - slice.first_group;
-        const CellList list{
-            cells + at,
-            keys + size_t{at} * schema.key_words(),
-            {},
-            std::min<uint32_t>(slice.groups - at, fragment_bytes / kFragmentBytesPerCell)};
-        Fragment fragment = PackCells(own, schema, list, fragment_bytes);
+        CellList rest{cells + at, keys + size_t{at} * schema.key_words(), {}, slice.groups - at};
+        Fragment fragment = PackFront(own, schema, rest, fragment_bytes);
         done += fragment.cells;
         // Not thrown, or a lack of memory there would pass for one that smaller slices can mend.
         status = Catching([&] { return take(std::move(fragment)); });

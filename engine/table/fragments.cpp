@@ -195,4 +195,15 @@ Fragment PackCells(Scratch& parent, const Schema& schema, CellList list, size_t 
   return fragment;
 }
 
+Fragment PackFront(Scratch& scratch, const Schema& schema, CellList& list, size_t max_bytes) {
+  constexpr size_t kColumnBytesPerCell = 64;  // About.
+  CellList front = list;
+  front.count = std::min<size_t>(list.count, max_bytes / kColumnBytesPerCell);
+  Fragment fragment = PackCells(scratch, schema, front, max_bytes);
+  list.cells += fragment.cells;
+  list.keys += fragment.cells * schema.key_words();
+  list.count -= fragment.cells;
+  return fragment;
+}
+
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -93,18 +93,12 @@ absl::Status DeviceTable::Change(absl::FunctionRef<void(Scratch&)> change) {
 
 absl::Status DeviceTable::AddInspected(std::span<const Batch> batches, Staging* staging,
                                        std::vector<Fragment>* changes) {
-  const auto is_empty = [](const Batch& batch) { return batch.rows() == 0; };
-  std::vector<Batch> with_rows;
-  if (std::any_of(batches.begin(), batches.end(), is_empty)) {
-    std::remove_copy_if(batches.begin(), batches.end(), std::back_inserter(with_rows), is_empty);
-    batches = with_rows;
-  }
-  if (batches.empty()) return absl::OkStatus();
+  if (std::all_of(batches.begin(), batches.end(), HasNoRows)) return absl::OkStatus();
 
   const std::lock_guard lock(queue_.mutex);
   return Change([&](Scratch& scratch) {
     Auditor& auditor = queue_.auditor;
-    const Tiles tiles = TileBatches(scratch, *hot_, batches, staging);
+    const Tiles tiles = TileBatches(scratch, hot_->schema, *hot_->dictionary, batches, staging);
     const auto of_one_cell = FromRowsOfOneCell(scratch, *hot_, tiles, [&](bool is_dense) {
       return auditor.Wants(*hot_, tiles.rows, is_dense);
     });

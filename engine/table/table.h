@@ -48,9 +48,15 @@ class DeviceTable : public Table {
   absl::Status Replace(const Selection* selection, const Segments& added) override;
   absl::StatusOr<Segments> WriteSegments(ExtractQuery query,
                                          const SegmentOptions& options) override;
+  absl::StatusOr<Segments> WriteRows(std::span<const Batch> batches, Staging* staging,
+                                     const SegmentOptions& options) override;
   absl::StatusOr<std::shared_ptr<const Segment>> OpenSegment(SegmentPlace place) override;
 
  private:
+  // make(take, fragment_bytes) hands over cells in order of partition and key.
+  template <typename Make>
+  Segments WriteCells(const Schema& shape, const Windows* windows, const SegmentOptions& options,
+                      Make make);
   // These need the mutex.
   // Runs a change. If it is refused, tries once more if room could be freed.
   absl::Status Change(absl::FunctionRef<void(Scratch&)> change);
