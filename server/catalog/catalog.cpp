@@ -230,25 +230,31 @@ absl::Status Catalog::Commit(internal::Record& record, const Cargo& cargo, Basis
   std::vector<Fragment> changes;
   HEADCOUNT_TRY(Apply(record, cargo, false, log_ != nullptr ? &changes : nullptr));
   if (log_ == nullptr) return absl::OkStatus();
-  HeldFiles held;
-  for (const auto& segment : cargo.segments) StoreSegment(*segment, record, held);
-  log_->Hold(held);
-  if (says_anything || !held.empty() || !changes.empty()) {
+  NameSegments(cargo.segments, record);
+  if (says_anything || !cargo.segments.empty() || !changes.empty()) {
     log_->Append(Entry{record.SerializeAsString(), std::move(changes)}, nullptr);
   }
   return absl::OkStatus();
+}
+
+void Catalog::NameSegments(const Segments& segments, internal::Record& record) {
+  if (segments.empty()) return;
+  HeldFiles held;
+  for (const auto& segment : segments) StoreSegment(*segment, record, held);
+  log_->Hold(held);
 }
 
 absl::Status Catalog::ApplyUnlogged(const internal::Record& record, const Cargo& cargo) {
   return Apply(record, cargo, false, nullptr);
 }
 
-void Catalog::CommitBatches(const internal::Record& record, std::vector<Fragment> changes,
-                            Log::Committed committed) {
+void Catalog::CommitBatches(internal::Record& record, std::vector<Fragment> changes,
+                            const Segments& segments, Log::Committed committed) {
   // It has only positions, keys and perhaps a freeze, for a counter that its maker found under the
   // order.
-  if (!Apply(record, {}, false, nullptr).ok()) std::abort();
+  if (!Apply(record, {.segments = segments}, false, nullptr).ok()) std::abort();
   if (log_ == nullptr) return committed(true);
+  NameSegments(segments, record);
   log_->Append(Entry{record.SerializeAsString(), std::move(changes)}, std::move(committed));
 }
 

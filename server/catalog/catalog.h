@@ -125,9 +125,10 @@ class Catalog {
   absl::Status Commit(internal::Record& record, const Cargo& cargo = {}, Basis basis = {});
   // The same, but nothing is logged: it has been already, or a snapshot follows.
   absl::Status ApplyUnlogged(const internal::Record& record, const Cargo& cargo);
-  // The same for the record of some batches, which have made these `changes` to the table.
-  void CommitBatches(const internal::Record& record, std::vector<Fragment> changes,
-                     Log::Committed committed);
+  // The same for the record of some batches, which have made these `changes` to the table or
+  // have been written as these `segments`.
+  void CommitBatches(internal::Record& record, std::vector<Fragment> changes,
+                     const Segments& segments, Log::Committed committed);
   // Waits until all that has been committed is on disk. The order must not be held.
   absl::Status AwaitDurable(const Interrupted& interrupted);
 
@@ -151,6 +152,8 @@ class Catalog {
   Catalog(Engine& engine, const Clock& clock) : engine_(engine), clock_(clock) {}
 
   absl::Status DiskProblem() const;
+  // Names them in a record that is about to be logged, and keeps their files for its replay.
+  void NameSegments(const Segments& segments, internal::Record& record);
 
   // What a record does, when it is new and when it is replayed. The log's cells have absolute
   // totals and cannot be refused. A new record appends such cells to `changes`.

@@ -9,6 +9,7 @@
 #include "engine/engine.h"
 #include "engine/segment/compaction.h"
 #include "server/catalog/batch_keys.h"
+#include "server/catalog/bypass.h"
 #include "server/limits.h"
 
 namespace headcount::internal {
@@ -75,6 +76,8 @@ struct Counter {
   absl::flat_hash_map<uint64_t, Producer> producers;
   absl::btree_map<std::string, uint64_t> producer_ids;
   BatchKeys batch_keys;
+
+  Bypass bypass;  // The applier's own.
 
   const Schema& schema() const { return table->schema(); }
 

@@ -132,13 +132,52 @@ Applier::Group Applier::Choose(Batches batches, absl::Status writable,
   return group;
 }
 
-bool Applier::Add(Group& group, Table& table, Staging* staging, const Shortage& shortage,
-                  std::vector<Fragment>* changes) {
-  if (group.fresh.empty()) return true;
+std::vector<Batch> Applier::Group::FreshBatches() const {
   std::vector<Batch> batches;
-  batches.reserve(group.fresh.size());
-  for (const CheckedBatch* checked : group.fresh) batches.push_back(checked->batch);
-  const absl::Status added = table.AddInspected(batches, staging, changes);
+  batches.reserve(fresh.size());
+  for (const CheckedBatch* checked : fresh) batches.push_back(checked->batch);
+  return batches;
+}
+
+size_t Applier::Group::fresh_rows() const {
+  size_t rows = 0;
+  for (const CheckedBatch* checked : fresh) rows += checked->batch.rows();
+  return rows;
+}
+
+bool Applier::Bypasses(const Group& group) const {
+  Engine& engine = catalog_.engine();
+  // A GPU fills its hot table faster than the host packs segments, which it then does meanwhile.
+  if (group.fresh_rows() < large_rows() || engine.info().backend != Backend::kCpu) return false;
+  // Only a hot table works out beforehand whether a change fits a limit.
+  const Counter& counter = *group.fresh.front()->counter;
+  const bool is_near_limit =
+      !catalog_.is_durable() && engine.budget().state() > engine.budget().state_limit() / 2;
+  return counter.bypass.is_open() && counter.memory_limit == 0 && counter.disk_limit == 0 &&
+         !is_near_limit;
+}
+
+std::optional<Segments> Applier::Write(const Group& group, Staging* staging, SegmentOutput* output,
+                                       bool finishes) {
+  Counter& counter = *group.fresh.front()->counter;
+  absl::StatusOr<Segments> written = counter.table->WriteRows(
+      group.FreshBatches(), staging, {counter.partition_seconds(), output});
+  if (output != nullptr && !written.ok()) output->Abandon();
+  const bool is_done = written.ok() && (output == nullptr || !finishes || output->Finish().ok());
+  counter.bypass.NoteWritten(group.fresh_rows(), is_done ? written->size() : 0);
+  return is_done ? std::optional(*std::move(written)) : std::nullopt;
+}
+
+bool Applier::Add(Group& group, Table& table, Staging* staging, const Shortage& shortage,
+                  std::vector<Fragment>* changes) const {
+  if (group.fresh.empty()) return true;
+  const size_t rows = group.fresh_rows();
+  const uint64_t cells = rows >= large_rows() ? table.usage().hot_cells : 0;
+  const absl::Status added = table.AddInspected(group.FreshBatches(), staging, changes);
+  if (added.ok() && cells >= 2 * large_rows()) {
+    const uint64_t now = table.usage().hot_cells;
+    group.fresh.front()->counter->bypass.NoteAdded(rows, now - std::min(now, cells));
+  }
   if (added.ok()) return true;
   if (absl::IsResourceExhausted(added) && !shortage.refuses) return false;
   for (CheckedBatch* one : std::exchange(group.fresh, {})) {

@@ -40,6 +40,9 @@ class Applier {
   struct Group {
     size_t count = 0;
     std::vector<CheckedBatch*> fresh;
+
+    std::vector<Batch> FreshBatches() const;
+    size_t fresh_rows() const;
   };
 
   // What some batches add to their producers, and their idempotency keys.
@@ -63,14 +66,23 @@ class Applier {
   Group Choose(Batches batches, absl::Status writable, const absl::Status& admitted) const;
   // Adds the fresh ones to the table, or refuses them. False if they are left for another try. Null
   // `changes` are not wanted.
-  static bool Add(Group& group, Table& table, Staging* staging, const Shortage& shortage,
-                  std::vector<Fragment>* changes);
+  bool Add(Group& group, Table& table, Staging* staging, const Shortage& shortage,
+           std::vector<Fragment>* changes) const;
+  // Whether the fresh ones should go to Write instead. See bypass.h.
+  bool Bypasses(const Group& group) const;
+  // Writes them as segments, into `output` unless that is null, and finishes it if asked. Nothing
+  // if that fails, which leaves them to Add.
+  static std::optional<Segments> Write(const Group& group, Staging* staging, SegmentOutput* output,
+                                       bool finishes);
   Log::Committed Answering(Batches batches, SteadyClock::time_point start = SteadyClock::now());
 
   Catalog& catalog_;
   Flusher& flusher_;
   Metrics& metrics_;
   Workers& workers_;
+
+ private:
+  size_t large_rows() const { return catalog_.engine().info().apply_rows / 8; }
 };
 
 }  // namespace headcount::server

@@ -83,7 +83,14 @@ size_t ClusterApplier::ApplyGroup(Batches batches, Staging* staging, const Short
   const auto others = std::ranges::stable_partition(group.fresh, is_original);
   const std::vector<CheckedBatch*> retries(others.begin(), others.end());
   group.fresh.resize(group.fresh.size() - retries.size());
-  if (!group.fresh.empty() && !Add(group, *part.table, staging, shortage, nullptr)) return 0;
+  std::optional<Segments> segments;
+  if (Bypasses(group)) segments = Write(group, staging, &OutputOf(open_), false);
+  if (!segments && !group.fresh.empty() && !Add(group, *part.table, staging, shortage, nullptr))
+    return 0;
+  uint64_t segment_bytes = 0;
+  for (const auto& segment : segments.value_or({})) {
+    segment_bytes += part.segments->emplace_back(segment)->place.bytes;
+  }
 
   uint64_t message_bytes = 0;
   for (CheckedBatch* checked : group.fresh) {
@@ -97,7 +104,7 @@ size_t ClusterApplier::ApplyGroup(Batches batches, Staging* staging, const Short
     message_bytes += checked->incoming->size();
     open_.doubted.push_back(std::move(*checked));
   }
-  NoteGrowth(part, message_bytes);
+  NoteGrowth(part, message_bytes, segment_bytes);
   loading.unlock();
   metrics_.compute_seconds.Observe(SecondsSince(start));
   for (CheckedBatch& checked : batches.first(group.count)) {
@@ -106,7 +113,12 @@ size_t ClusterApplier::ApplyGroup(Batches batches, Staging* staging, const Short
   return group.count;
 }
 
-void ClusterApplier::NoteGrowth(Part& part, uint64_t message_bytes) {
+SegmentOutput& ClusterApplier::OutputOf(Load& load) {
+  if (load.output == nullptr) load.output = catalog_.NewOutput();
+  return *load.output;
+}
+
+void ClusterApplier::NoteGrowth(Part& part, uint64_t message_bytes, uint64_t segment_bytes) {
   const TableUsage usage = part.table != nullptr ? part.table->usage() : TableUsage();
   Engine& engine = catalog_.engine();
 
@@ -114,6 +126,7 @@ void ClusterApplier::NoteGrowth(Part& part, uint64_t message_bytes) {
   filling_.since = filling_.since.value_or(SteadyClock::now());
   filling_.idle_since.reset();
   NoteMessages(message_bytes);
+  filling_.segment_bytes += segment_bytes;
   filling_.hot_bytes += usage.hot_bytes - std::exchange(part.hot_bytes, usage.hot_bytes);
   filling_.is_full |= usage.hot_cells >= engine.info().hot_cells ||
                       filling_.hot_bytes >= engine.budget().limit() / kShareOfMemory;
@@ -149,7 +162,8 @@ absl::StatusOr<bool> ClusterApplier::MakeRoom(const std::shared_ptr<Counter>& /*
 std::optional<SteadyClock::time_point> ClusterApplier::DueAt() const {
   if (is_encoding_ || (!filling_.since && doubted_.empty())) return std::nullopt;
   if (!filling_.since || filling_.is_full) return SteadyClock::time_point();
-  const bool is_bulk = std::min(filling_.message_bytes, filling_.hot_bytes) >= kBulkBytes;
+  const bool is_bulk =
+      std::min(filling_.message_bytes, filling_.hot_bytes + filling_.segment_bytes) >= kBulkBytes;
   const SteadyClock::time_point latest =
       *filling_.since + (is_bulk ? kLongestBulkGathering : kLongestGathering);
   if (!filling_.idle_since) return latest;
@@ -192,8 +206,10 @@ ClusterApplier::Load ClusterApplier::Seal() {
   return load;
 }
 
-void ClusterApplier::Encode(Load& load, SegmentOutput& output) {
+void ClusterApplier::Encode(Load& load) {
+  SegmentOutput& output = OutputOf(load);
   for (auto& [incarnation, part] : load.parts) {
+    const Segments bypassed = *part.segments;
     for (int left = kTriesForMemory; left > 0; --left) {
       part.segments = part.counter->table->WriteSegments(
           part.table->OwnCells(part.frozen), {part.counter->partition_seconds(), &output});
@@ -201,6 +217,7 @@ void ClusterApplier::Encode(Load& load, SegmentOutput& output) {
       if (!absl::IsResourceExhausted(part.segments.status())) break;
       std::this_thread::sleep_for(kPause);
     }
+    if (part.segments.ok()) part.segments->append_range(bypassed);
     part.table->ChangeHistory([&](History& history) { history.Replace(*part.frozen, {}); });
     part.frozen = nullptr;
     part.table = nullptr;
@@ -213,12 +230,9 @@ void ClusterApplier::Encode(Load& load, SegmentOutput& output) {
 void ClusterApplier::CommitLoad(const Interrupted& insist) {
   const SteadyClock::time_point start = SteadyClock::now();
   Load load = Seal();
-  {
-    const std::unique_ptr<SegmentOutput> output = catalog_.NewOutput();
-    Encode(load, *output);
-    if (const absl::Status uploaded = output->Finish(); !uploaded.ok()) {
-      for (auto& [incarnation, part] : load.parts) part.segments = uploaded;
-    }
+  Encode(load);
+  if (const absl::Status uploaded = std::exchange(load.output, nullptr)->Finish(); !uploaded.ok()) {
+    for (auto& [incarnation, part] : load.parts) part.segments = uploaded;
   }
   Commit(load, insist, start);
   if (!load.doubted.empty()) Redo(std::move(load.doubted), catalog_.Refresh());

@@ -38,11 +38,12 @@ class ClusterApplier : public Applier {
     Progress progress;
     uint64_t read_at = UINT64_MAX;
     std::shared_ptr<History> frozen;
-    absl::StatusOr<Segments> segments;
+    absl::StatusOr<Segments> segments = Segments();  // At first, of what has bypassed the table.
   };
   struct Load {
     std::map<uint64_t, Part> parts;     // By incarnation.
     std::vector<CheckedBatch> doubted;  // To be checked again after the commit.
+    std::unique_ptr<SegmentOutput> output;
   };
   // The open load, as the threads that wait for it see it.
   struct Filling {
@@ -50,6 +51,7 @@ class ClusterApplier : public Applier {
     std::optional<SteadyClock::time_point> idle_since;
     uint64_t message_bytes = 0;
     uint64_t hot_bytes = 0;
+    uint64_t segment_bytes = 0;
     bool is_full = false;
   };
 
@@ -57,7 +59,8 @@ class ClusterApplier : public Applier {
   absl::StatusOr<bool> MakeRoom(const std::shared_ptr<Counter>& counter) override;
   // Needs the load's mutex.
   absl::Status Prepare(Part& part, const std::shared_ptr<Counter>& counter);
-  void NoteGrowth(Part& part, uint64_t message_bytes);
+  void NoteGrowth(Part& part, uint64_t message_bytes, uint64_t segment_bytes);
+  SegmentOutput& OutputOf(Load& load);
 
   // Needs the mutex.
   void NoteMessages(uint64_t bytes);
@@ -67,7 +70,7 @@ class ClusterApplier : public Applier {
   // Needs the mutex.
   std::optional<SteadyClock::time_point> DueAt() const;
   Load Seal();
-  void Encode(Load& load, SegmentOutput& output);
+  void Encode(Load& load);
   void Commit(Load& load, const Interrupted& insist, SteadyClock::time_point start);
   // Lets the senders who can safely do so send them to another server. Gives whether any are left.
   static bool AbandonRepeatable(std::span<Part* const> parts);

@@ -14,8 +14,10 @@ size_t LocalApplier::ApplyGroup(Batches batches, Staging* staging, const Shortag
   const absl::Status writable = catalog_.Writable();
   Group group = Choose(batches, writable, admitted);
   std::vector<Fragment> changes;
-  if (!Add(group, *counter->table, staging, shortage,
-           catalog_.log() != nullptr ? &changes : nullptr)) {
+  std::optional<Segments> segments;
+  if (Bypasses(group)) segments = Write(group, staging, catalog_.NewOutput().get(), true);
+  if (!segments && !Add(group, *counter->table, staging, shortage,
+                        catalog_.log() != nullptr ? &changes : nullptr)) {
     return 0;
   }
 
@@ -31,8 +33,9 @@ size_t LocalApplier::ApplyGroup(Batches batches, Staging* staging, const Shortag
   metrics_.compute_seconds.Observe(SecondsSince(start));
 
   Log::Committed answer = Answering(batches.first(group.count));
-  if (!changes.empty() || record.producers_size() + record.keys_size() > 0 || record.freeze()) {
-    catalog_.CommitBatches(record, std::move(changes), std::move(answer));
+  if (segments || !changes.empty() || record.producers_size() + record.keys_size() > 0 ||
+      record.freeze()) {
+    catalog_.CommitBatches(record, std::move(changes), segments.value_or({}), std::move(answer));
     if (record.freeze()) flusher_.Wake();
   } else if (catalog_.log() != nullptr && writable.ok() && !counter->is_dropped) {
     catalog_.log()->Append(std::nullopt, std::move(answer));  // After any originals.
