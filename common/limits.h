@@ -11,6 +11,7 @@ inline constexpr size_t kMaxBatchRows = size_t{1} << 20;
 inline constexpr size_t kMaxKeyBytes = size_t{1} << 16;
 inline constexpr size_t kMaxLabelBytes = size_t{1} << 12;
 inline constexpr size_t kMaxNameBytes = 128;
+inline constexpr size_t kMaxProducerBytes = 256;  // Of its name, and of its input.
 inline constexpr int kMaxDimensions = 8;
 inline constexpr int kMaxDecimals = 18;
 

@@ -1,6 +1,7 @@
 """Folders: which files are read, their Hive partitions, and reruns under one id."""
 
 import gzip
+import shlex
 import signal
 import time
 
@@ -163,6 +164,52 @@ def test_a_log_is_rotated_and_another_takes_its_name(server, name, folder, night
         for _ in range(2):
             assert nightly().returncode == 0
             assert tally(server, name) == (3 * night + 3, 3 * night + 3)
+
+
+def test_rotation_goes_on_once_old_logs_are_removed(server, name, folder, nightly):
+    log = write(folder / "a.log", users(0, 3))
+    nightly()
+    for night in range(1, 4):
+        log.replace(folder / "a.log.1")
+        write(log, users(3 * night, 3 * night + 3))
+        assert nightly().returncode == 0
+        assert tally(server, name) == (3 * night + 3, 3 * night + 3)
+
+
+def test_a_file_that_took_a_name_fails_once_it_grows(server, name, folder, nightly):
+    log = write(folder / "a.log", users(0, 3))
+    nightly()
+    log.rename(folder / "a.log.1")
+    write(log, users(3, 5))
+    nightly()
+    write(log, users(3, 6))
+    assert "a.log or the flags have changed since 2 rows" in nightly().stderr
+    assert tally(server, name) == (5, 5)
+
+
+def test_a_file_with_a_twin_fails_once_it_grows(server, name, folder, nightly):
+    write(folder / "a.csv", users(0, 3))
+    write(folder / "b.csv", users(0, 3))
+    nightly()
+    write(folder / "a.csv", users(0, 4))
+    assert outcomes(nightly())["files_failed"] == 1
+    assert tally(server, name) == (3, 6)
+
+
+def test_the_advice_for_a_changed_file_names_its_producer(server, name, folder, nightly):
+    file = write(folder / ("long " * 20) / "$a's.csv", users(0, 3))
+    nightly()
+    write(file, users(3, 5))
+    advice = nightly().stderr.splitlines()[0].partition("first run: headcount ")[2]
+    server.run(*shlex.split(advice))
+    assert outcomes(nightly()) == {"counted": 2, "files": 1}
+
+
+def test_advised_flags_come_before_a_double_dash(server, name, folder):
+    write(folder / "a.csv", "user\n1\noops\n2\n")
+    message = server.refusal("ingest", name, *KEY, "--", folder)
+    resume = ["--id", advised_id(message), "--skip-bad-rows", "--", str(folder)]
+    assert shlex.split(message.splitlines()[-1])[-5:] == resume
 
 
 def test_a_part_and_then_the_whole(server, name, folder, nightly):

@@ -1,17 +1,17 @@
 #include "client/command/ingest/file_producers.h"
 
+#include "absl/strings/numbers.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "input/fingerprint.h"
 
 namespace headcount::command {
 
-std::string FileProducers::Shortened(std::string name) {
-  constexpr size_t kMostNameBytes = 256;
-  if (name.size() <= kMostNameBytes) return name;
+std::string FileProducers::Shortened(std::string name, size_t most_bytes) {
+  if (name.size() <= most_bytes) return name;
   const std::string digest = input::Digest(name);
-  name.resize(kMostNameBytes - digest.size());
-  while (!IsUtf8(name) && !name.empty()) name.pop_back();
+  name.resize(most_bytes - digest.size());
+  while (!IsUtf8(name)) name.pop_back();
   return name + digest;
 }
 
@@ -19,48 +19,61 @@ std::string FileProducers::OwnName(const input::File& file) const {
   return Shortened(id_ + "/" + Printable(file.name_in_folder));
 }
 
-absl::Status FileProducers::List(const client::Client& client, const std::string& counter) {
-  for (const input::File& file : found_.files) files_[OwnName(file)] = &file;
+absl::Status FileProducers::List(const client::Client& client, const std::string& counter,
+                                 const std::string& part) {
   // Files in other parts of the folder are not gone, but only out of sight.
-  const std::string prefix = id_ + "/" + Printable(found_.part);
+  const std::string prefix = id_ + "/" + Printable(part);
   for (std::string after = prefix; after.starts_with(prefix);) {
     HEADCOUNT_ASSIGN(const v1::ListProducersResponse page, client.ListProducers(counter, after));
     after.clear();
     for (const auto& producer : page.producers()) {
       after = producer.name();
-      if (after.starts_with(prefix)) counted_.emplace(inputs_[after] = producer.input(), after);
+      if (after.starts_with(prefix)) producers_.emplace(inputs_[after] = producer.input(), after);
     }
   }
   return absl::OkStatus();
 }
 
-const std::string& FileProducers::FingerprintOf(const std::string& name) {
-  const auto [known, is_new] = fingerprints_.try_emplace(name);
-  const auto keep = [&](const std::string& fingerprint) {
-    known->second = fingerprint;
-    return absl::CancelledError();
+FileProducers::Succession FileProducers::SuccessionOf(const std::string& own) const {
+  constexpr size_t kDigits = 8;
+  const std::string stem = Shortened(own, kMaxProducerBytes - kDigits - 2) + "/#";
+  const auto numbered = [&](uint64_t number) {
+    return fmt::format("{}{:0{}}", stem, number, kDigits);
   };
-  if (const auto file = files_.find(name); is_new && file != files_.end()) {
-    input::Progress progress;
-    input::Read({file->second, 1}, options_, {.on_fingerprint = keep}, progress).IgnoreError();
+  // The server may have forgotten the earlier ones.
+  const auto end = inputs_.upper_bound(stem + std::string(kDigits, '9'));
+  const std::string last = end == inputs_.begin() ? "" : std::prev(end)->first;
+  if (uint64_t number = 0;
+      last.starts_with(stem) && absl::SimpleAtoi(last.substr(stem.size()), &number)) {
+    return {last, numbered(number + 1)};
   }
-  return known->second;
+  return inputs_.contains(own) ? Succession{own, numbered(1)} : Succession{"", own};
 }
 
-std::string FileProducers::NameFor(const input::File& file, const std::string& fingerprint) {
-  std::string own = OwnName(file);
+std::optional<std::string> FileProducers::NameFor(const input::File& file,
+                                                  const std::string& fingerprint) {
+  const std::string own = OwnName(file);
   const std::lock_guard lock(mutex_);
-  const auto [first, end] = counted_.equal_range(fingerprint);
-  if (std::any_of(first, end, [&](const auto& entry) { return entry.second == own; })) return own;
-  const auto left = std::find_if(
-      first, end, [&](const auto& entry) { return FingerprintOf(entry.second) != fingerprint; });
-  if (left != end) return std::move(counted_.extract(left).mapped());
-  const auto former = inputs_.find(own);
-  const bool has_moved =
-      former != inputs_.end() && std::ranges::any_of(files_, [&](const auto& other) {
-        return FingerprintOf(other.first) == former->second;
-      });
-  return has_moved ? Shortened(own + "#" + fingerprint) : own;
+  if (const auto known = inputs_.find(own);
+      known != inputs_.end() && known->second == fingerprint) {
+    return *unchanged_.insert(own).first;
+  }
+  const Succession succession = SuccessionOf(own);
+  const auto former = producers_.find(fingerprint);
+  if (former == producers_.end() && succession.last.empty()) return succession.next;
+  if (is_first_pass_) {
+    put_off_.insert(fingerprint);
+    return std::nullopt;
+  }
+  if (former != producers_.end()) return std::move(producers_.extract(former).mapped());
+  // Unless the name's last file is still there under another, this is that file, changed.
+  const bool has_moved = put_off_.contains(inputs_.at(succession.last));
+  return has_moved ? succession.next : succession.last;
+}
+
+void FileProducers::EndFirstPass() {
+  std::erase_if(producers_, [&](const auto& entry) { return unchanged_.contains(entry.second); });
+  is_first_pass_ = false;
 }
 
 }  // namespace headcount::command

@@ -1,42 +1,55 @@
 // Which producer stands for each file of a folder.
+//
+// A file has its own, ID/NAME, unless files have been renamed, as a log's rotation does. A renamed
+// file keeps the producer that it had, and those that take its name get ID/NAME/#00000001 and so
+// on. That can be told only once every file's fingerprint is known, so such files are put off.
 #pragma once
 
 #include <map>
 #include <mutex>
+#include <set>
 
-#include "client/command/ingest/run.h"
+#include "client/client.h"
+#include "common/limits.h"
+#include "input/folder.h"
 
 namespace headcount::command {
 
 class FileProducers {
  public:
-  // `id` is the run's. The other arguments must outlive it.
-  FileProducers(std::string id, const input::Found& found, const input::Options& options)
-      : id_(std::move(id)), found_(found), options_(options) {}
+  // `id` is the run's.
+  explicit FileProducers(std::string id) : id_(std::move(id)) {}
 
-  // Learns what earlier runs have counted.
-  absl::Status List(const client::Client& client, const std::string& counter);
+  // Learns what earlier runs have counted in this part of the folder.
+  absl::Status List(const client::Client& client, const std::string& counter,
+                    const std::string& part);
 
   // ID/NAME, cut to the length that a server takes.
   std::string OwnName(const input::File& file) const;
-  // Its own, but for files that have been renamed, as a log's rotation does. Such a file keeps the
-  // producer that it had, and one that has taken its name gets a new one. For any threads.
-  std::string NameFor(const input::File& file, const std::string& fingerprint);
+  // Nothing if the file is put off. For any threads.
+  std::optional<std::string> NameFor(const input::File& file, const std::string& fingerprint);
+  // Once every file has been asked about. None is put off after it.
+  void EndFirstPass();
 
-  static std::string Shortened(std::string name);
+  static std::string Shortened(std::string name, size_t most_bytes = kMaxProducerBytes);
 
  private:
-  // Of the file that has this name now. Empty if there is none.
-  const std::string& FingerprintOf(const std::string& name);
+  // Of the files that have had a name.
+  struct Succession {
+    std::string last;  // The producer of the latest. Empty if there was none.
+    std::string next;
+  };
+  Succession SuccessionOf(const std::string& own) const;
 
   const std::string id_;
-  const input::Found& found_;
-  const input::Options& options_;
-  std::map<std::string, const input::File*> files_;  // By their own names.
+  std::map<std::string, std::string> inputs_;  // Of the producers, by name.
+
   std::mutex mutex_;
-  std::map<std::string, std::string> fingerprints_;  // Of some of those.
-  std::map<std::string, std::string> inputs_;        // Of the producers, by name.
-  std::multimap<std::string, std::string> counted_;  // The other way, less those that are taken.
+  // The other way. After the first pass, only those that no file has claimed.
+  std::multimap<std::string, std::string> producers_;
+  std::set<std::string> unchanged_;  // The producers whose own files are as they were.
+  std::set<std::string> put_off_;    // Fingerprints.
+  bool is_first_pass_ = true;
 };
 
 }  // namespace headcount::command

@@ -73,16 +73,16 @@ class FilesRun {
     const std::vector<std::string>& words = context_.arguments.words;
     std::vector<std::string> resumed = With(words, "--id", writer_->id());
     if (sending_.ok() && !absl::IsCancelled(read) && writer_->is_behind()) {
-      if (absl::IsInvalidArgument(read) && !options_.skip_bad_rows)
-        resumed.emplace_back("--skip-bad-rows");
+      if (absl::IsInvalidArgument(read) && !options_.skip_bad_rows) {
+        resumed = With(resumed, "--skip-bad-rows");
+      }
       Advise("an earlier run with this id got further. To go on without counting a row twice, run",
              resumed);
     } else if (sending_.ok() && !absl::IsCancelled(read)) {
       Advise("the rows before it were counted. Once the input is corrected, go on with",
              With(With(words, "--id", ""), "--skip-rows", std::to_string(progress_.rows_passed)));
       if (options_.skip_bad_rows || !absl::IsInvalidArgument(read)) return {cause.code(), ""};
-      resumed.emplace_back("--skip-bad-rows");
-      Advise("or leave it as it is and skip its bad rows with", resumed);
+      Advise("or leave it as it is and skip its bad rows with", With(resumed, "--skip-bad-rows"));
     } else {
       Advise("to go on with the same input without counting a row twice, run", resumed);
     }

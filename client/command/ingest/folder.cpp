@@ -5,7 +5,8 @@
 //
 // A file's producer gets the mark once all of it is counted, which spares parsing it again.
 #include "client/command/ingest/file_producers.h"
-#include "common/id.h"
+#include "client/command/ingest/producer.h"
+#include "client/command/ingest/run.h"
 #include "common/parallel.h"
 #include "common/status.h"
 #include "common/text.h"
@@ -18,11 +19,18 @@ constexpr size_t kLeastFilesAtOnce = 16;
 
 constexpr size_t kReportedFiles = 20;
 
-uint64_t RowsOf(const client::Writer& writer) {
-  uint64_t rows = 0;
-  for (const auto [first, end] : writer.applied().Within({0, kMark.first})) rows += end - first;
-  return rows;
-}
+uint64_t RowsOf(const client::Writer& writer) { return LengthOf(AppliedFrom(writer, 0)); }
+
+// What came of reading one file.
+struct Turn {
+  std::unique_ptr<client::Writer> writer;
+  input::Progress progress;
+  // After either of these two, the read was cancelled.
+  bool is_put_off = false;
+  bool was_counted = false;
+  absl::Status reading;
+  absl::Status sending;
+};
 
 class FolderRun {
  public:
@@ -32,12 +40,13 @@ class FolderRun {
   }
 
   absl::Status Go() {
-    HEADCOUNT_ASSIGN(whole_, Open({.id = context_.arguments.id,
-                                   .input = FileProducers::Shortened("folder " + *found_.folder)}));
-    HEADCOUNT_TRY(producers_.emplace(whole_->id(), found_, options_)
-                      .List(context_.patient, context_.arguments.counters[0]));
+    const client::WriterOptions whole{
+        .id = context_.arguments.id, .input = FileProducers::Shortened("folder " + *found_.folder)};
+    HEADCOUNT_ASSIGN(whole_, OpenProducer(context_, whole));
+    HEADCOUNT_TRY(producers_.emplace(whole_->id())
+                      .List(context_.patient, context_.arguments.counters[0], found_.part));
     CatchInterrupts();
-    const absl::Status status = ForEachFile([&](const input::File& file) { return Take(file); });
+    const absl::Status status = TakeAll();
     console_.ClearProgress();
 
     Row record = tally_.Record(!options_.only.empty());
@@ -53,81 +62,90 @@ class FolderRun {
   }
 
  private:
-  absl::Status ForEachFile(absl::FunctionRef<absl::Status(const input::File&)> take) const {
-    return ForEachInParallel(found_.files.size(), std::max(options_.Threads(), kLeastFilesAtOnce),
-                             [&](size_t i) { return take(found_.files[i]); });
+  absl::Status ForEach(std::span<const input::File> files,
+                       absl::FunctionRef<absl::Status(const input::File&)> take) const {
+    return ForEachInParallel(files.size(), std::max(options_.Threads(), kLeastFilesAtOnce),
+                             [&](size_t i) { return take(files[i]); });
   }
 
-  absl::StatusOr<std::unique_ptr<client::Writer>> Open(client::WriterOptions options) const {
-    options.stop = &is_interrupted;
-    options.checksums = false;
-    options.beside = whole_.get();
-    return context_.patient.OpenWriter(context_.arguments.counters[0], options);
-  }
-
-  // Gives the writer of the other input if the file has changed since some of it was counted.
-  absl::StatusOr<std::unique_ptr<client::Writer>> OpenFor(const input::File& file,
-                                                          const std::string& fingerprint) {
-    const client::WriterOptions options{.id = producers_->NameFor(file, fingerprint),
-                                        .input = fingerprint,
-                                        .any_input = true,
-                                        .is_temporary = whole_->id().starts_with(kUnnamedPrefix)};
-    HEADCOUNT_ASSIGN(auto writer, Open(options));
-    if (writer->input() == fingerprint || !writer->applied().Within({0, kMark.first}).empty())
-      return writer;
-    HEADCOUNT_TRY(writer->Forget());
-    return Open(options);
+  absl::Status TakeAll() {
+    const auto take = [&](const input::File& file) { return Take(file); };
+    HEADCOUNT_TRY(ForEach(found_.files, take));
+    producers_->EndFirstPass();
+    return ForEach(put_off_, take);
   }
 
   // A fault of the file is reported, and the others go on. Any other ends the run.
   absl::Status Take(const input::File& file) {
     HEADCOUNT_TRY(options_.CheckStop());
-    input::Options options = options_;
-    options.threads = (options_.Threads() * file.size + bytes_total_ - 1) / bytes_total_;
-    std::unique_ptr<client::Writer> writer;
-    input::Progress progress;
-    absl::Status sending;
-    uint64_t bytes_shown = 0;
-
-    const auto open = [&](const std::string& fingerprint) -> absl::Status {
-      auto opened = OpenFor(file, fingerprint);
-      HEADCOUNT_TRY(sending = opened.status());
-      writer = *std::move(opened);
-      if (writer->input() == fingerprint) {
-        return writer->applied().Gaps(kMark).empty() ? absl::AlreadyExistsError("") : sending;
-      }
-      return Error(absl::StatusCode::kFailedPrecondition,
-                   "{} or the flags have changed since {} rows of it were counted under this id. "
-                   "To count the rest, move it out of the folder and ingest it alone with "
-                   "--skip-rows; to count all of it, first run: headcount producers {} --close {}",
-                   file.name, RowsOf(*writer), context_.arguments.counters[0],
-                   Quoted(writer->id()));
-    };
-    const auto send = [&](const input::Rows& rows) {
-      bytes_ += progress.bytes_read - std::exchange(bytes_shown, progress.bytes_read);
-      console_.ShowProgress(rows_ += rows.keys.rows, bytes_, bytes_total_);
-      return sending = writer->Write(rows);
-    };
-    const auto report = [&](const absl::Status& bad) { console_.ReportBadRow(bad); };
-    const absl::Status read = input::Read({&file, 1}, options, {open, send, report}, progress);
-    if (writer != nullptr) sending.Update(writer->Flush());
-    if (read.ok() && sending.ok()) sending = writer->WriteAt({}, {}, kMark);
-    if (read.ok() && sending.ok()) sending = writer->Flush();
-    bytes_ += file.size - std::min(bytes_shown, file.size);
-
+    const Turn turn = Read(file);
     const std::lock_guard lock(mutex_);
-    ++files_;
-    tally_.Add(progress);
-    if (writer != nullptr) tally_.Add(writer->report());
-    HEADCOUNT_TRY(sending);
-    if (absl::IsAlreadyExists(read)) {
-      ++files_already_counted_;
-      tally_.already_counted += RowsOf(*writer);
-    } else if (!read.ok() && !absl::IsCancelled(read)) {
-      ReportFailure(read, writer != nullptr, progress.rows_passed);
+    if (turn.is_put_off) {
+      put_off_.push_back(file);
       return absl::OkStatus();
     }
-    return absl::IsCancelled(read) ? read : absl::OkStatus();
+    ++files_;
+    tally_.Add(turn.progress);
+    if (turn.writer != nullptr) tally_.Add(turn.writer->report());
+    HEADCOUNT_TRY(turn.sending);
+    if (turn.was_counted) {
+      ++files_already_counted_;
+      tally_.already_counted += RowsOf(*turn.writer);
+    } else if (absl::IsCancelled(turn.reading)) {
+      return turn.reading;
+    } else if (!turn.reading.ok()) {
+      ReportFailure(turn.reading, turn.writer != nullptr, turn.progress.rows_passed);
+    }
+    return absl::OkStatus();
+  }
+
+  Turn Read(const input::File& file) {
+    input::Options options = options_;
+    options.threads = (options_.Threads() * file.size + bytes_total_ - 1) / bytes_total_;
+    Turn turn;
+    uint64_t bytes_shown = 0;
+    const auto begin = [&](const std::string& fingerprint) {
+      return Begin(file, fingerprint, turn);
+    };
+    const auto send = [&](const input::Rows& rows) {
+      bytes_ += turn.progress.bytes_read - std::exchange(bytes_shown, turn.progress.bytes_read);
+      console_.ShowProgress(rows_ += rows.keys.rows, bytes_, bytes_total_);
+      return turn.sending = turn.writer->Write(rows);
+    };
+    const auto report = [&](const absl::Status& bad) { console_.ReportBadRow(bad); };
+    turn.reading = input::Read({&file, 1}, options, {begin, send, report}, turn.progress);
+    if (turn.writer != nullptr) turn.sending.Update(turn.writer->Flush());
+    if (turn.reading.ok() && turn.sending.ok()) turn.sending = Cover(*turn.writer, kMark);
+    if (!turn.is_put_off) bytes_ += file.size - std::min(bytes_shown, file.size);
+    return turn;
+  }
+
+  // An error if the file's rows are not to be read now.
+  absl::Status Begin(const input::File& file, const std::string& fingerprint, Turn& turn) {
+    const std::optional<std::string> name = producers_->NameFor(file, fingerprint);
+    turn.is_put_off = !name;
+    if (turn.is_put_off) return absl::CancelledError();
+    HEADCOUNT_TRY(turn.sending = Open(*name, fingerprint, turn.writer));
+    if (turn.writer->input() == fingerprint) {
+      turn.was_counted = turn.writer->applied().Gaps(kMark).empty();
+      return turn.was_counted ? absl::CancelledError() : absl::OkStatus();
+    }
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "{} or the flags have changed since {} rows of it were counted under this id. "
+                 "To count the rest, move it out of the folder and ingest it alone with "
+                 "--skip-rows; to count all of it, first run: headcount producers {} --close {}",
+                 file.name, RowsOf(*turn.writer), context_.arguments.counters[0],
+                 ShellWord(turn.writer->id()));
+  }
+
+  // Gives the writer of the other input if the file has changed since some of it was counted.
+  absl::Status Open(const std::string& name, const std::string& fingerprint,
+                    std::unique_ptr<client::Writer>& writer) const {
+    const client::WriterOptions options{
+        .id = name, .input = fingerprint, .any_input = true, .beside = whole_.get()};
+    HEADCOUNT_ASSIGN(writer, OpenProducer(context_, options));
+    if (writer->input() == fingerprint || RowsOf(*writer) > 0) return absl::OkStatus();
+    return Renew(context_, fingerprint, writer);
   }
 
   void ReportFailure(const absl::Status& failure, bool has_begun, uint64_t rows_passed) {
@@ -148,7 +166,7 @@ class FolderRun {
       Say(absl::IsCancelled(status) ? "interrupted" : Message(status));
     }
     const bool can_skip = status.ok() && has_bad_row_ && !options_.skip_bad_rows;
-    if (can_skip) resumed.emplace_back("--skip-bad-rows");
+    if (can_skip) resumed = With(resumed, "--skip-bad-rows");
     Advise(can_skip ? "to skip the bad rows and go on without counting a row twice, run"
                     : "to go on without counting a row twice, run",
            resumed);
@@ -158,7 +176,7 @@ class FolderRun {
   // Every row is counted, and the server would forget them by itself.
   void Forget() const {
     std::ignore = whole_->Close();
-    std::ignore = ForEachFile([&](const input::File& file) {
+    std::ignore = ForEach(found_.files, [&](const input::File& file) {
       return context_.prompt.CloseProducer(context_.arguments.counters[0],
                                            producers_->OwnName(file));
     });
@@ -175,6 +193,7 @@ class FolderRun {
   std::atomic<uint64_t> bytes_ = 0;
 
   std::mutex mutex_;
+  std::vector<input::File> put_off_;
   Report tally_;
   uint64_t files_ = 0;
   uint64_t files_already_counted_ = 0;

@@ -1,5 +1,6 @@
 #include "client/command/ingest/partition.h"
 
+#include "client/command/ingest/producer.h"
 #include "common/status.h"
 #include "common/text.h"
 
@@ -7,14 +8,11 @@ namespace headcount::command {
 
 absl::Status Partition::Open(const Context& context, const std::string& identity,
                              const client::Writer* beside) {
-  HEADCOUNT_ASSIGN(writer,
-                   context.patient.OpenWriter(context.arguments.counters[0],
-                                              {.id = fmt::format("kafka/{}/{}", topic, number),
-                                               .input = identity,
-                                               .stop = &is_interrupted,
-                                               .checksums = false,
-                                               .any_input = true,
-                                               .beside = beside}));
+  const client::WriterOptions options{.id = fmt::format("kafka/{}/{}", topic, number),
+                                      .input = identity,
+                                      .any_input = true,
+                                      .beside = beside};
+  HEADCOUNT_ASSIGN(writer, OpenProducer(context, options));
   return absl::OkStatus();
 }
 
@@ -22,14 +20,12 @@ absl::StatusOr<uint64_t> Partition::Resume(const Context& context, const std::st
                                            Positions extent) {
   const KafkaArguments& flags = context.arguments.kafka;
   const std::string name = fmt::format("partition {} of {}", number, Quoted(topic));
-  const auto is_beyond = [&] {
-    return !writer->applied().Within({extent.end, kMark.first}).empty();
+  const auto is_other = [&] {
+    return writer->input() != identity || !AppliedFrom(*writer, extent.end).empty();
   };
-  const auto is_other = [&] { return writer->input() != identity || is_beyond(); };
   if (is_other() && (flags.is_new_topic || writer->applied().size() == 0)) {
     if (flags.is_new_topic) Say(name + " is counted from its start, as a new one");
-    HEADCOUNT_TRY(writer->Forget());
-    HEADCOUNT_TRY(Open(context, identity, writer.get()));
+    HEADCOUNT_TRY(Renew(context, identity, writer));
   }
   if (is_other()) {
     return Error(
@@ -42,16 +38,13 @@ absl::StatusOr<uint64_t> Partition::Resume(const Context& context, const std::st
                           Quoted(writer->input()), Quoted(identity))
             : fmt::format("it ends at offset {}, and those up to {} were counted. If Kafka has "
                           "only lost its latest messages, --new-topic would count the others twice",
-                          extent.end, writer->applied().Within({0, kMark.first}).back().end));
+                          extent.end, AppliedFrom(*writer, 0).back().end));
   }
 
   const RangeSet applied = writer->applied();
   const bool has_begun = applied.size() > 0;
-  is_new = applied.Within({extent.first, kMark.first}).empty();
-  uint64_t lost = 0;
-  for (const Positions& gap : applied.Gaps({0, has_begun ? extent.first : 0})) {
-    lost += gap.end - gap.first;
-  }
+  is_new = AppliedFrom(*writer, extent.first).empty();
+  const uint64_t lost = has_begun ? LengthOf(applied.Gaps({0, extent.first})) : 0;
   if (lost > 0) {
     const std::string loss = fmt::format(
         "Kafka has dropped {} offsets of {} that were never counted; it now starts at {}", lost,
@@ -64,8 +57,7 @@ absl::StatusOr<uint64_t> Partition::Resume(const Context& context, const std::st
   }
   // On its own, and first, so that from now on any gap below Kafka's start is a loss.
   if (!has_begun || lost > 0) {
-    HEADCOUNT_TRY(writer->WriteAt({}, {}, extent.first > 0 ? Positions{0, extent.first} : kMark));
-    HEADCOUNT_TRY(writer->Flush());
+    HEADCOUNT_TRY(Cover(*writer, extent.first > 0 ? Positions{0, extent.first} : kMark));
   }
   next = sent_to = applied.Gaps({extent.first, UINT64_MAX}).front().first;
   end = extent.end;

@@ -33,19 +33,26 @@ std::vector<std::string> With(std::vector<std::string> words, const std::string&
     word = is_pair || word->starts_with(flag + "=") ? words.erase(word, word + (is_pair ? 2 : 1))
                                                     : word + 1;
   }
-  if (!value.empty()) words.insert(words.end(), {flag, value});
+  if (!value.empty()) words.insert(std::ranges::find(words, "--"), {flag, value});
   return words;
+}
+
+std::vector<std::string> With(std::vector<std::string> words, const std::string& flag) {
+  words.insert(std::ranges::find(words, "--"), flag);
+  return words;
+}
+
+std::string ShellWord(const std::string& word) {
+  const bool is_plain = !word.empty() && std::ranges::all_of(word, [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::strchr("-_./:,=@", c) != nullptr;
+  });
+  return is_plain ? word : "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
 }
 
 void Advise(std::string_view purpose, const std::vector<std::string>& words) {
   Say(purpose);
   std::string line = " ";
-  for (const std::string& word : words) {
-    const bool is_plain = !word.empty() && std::ranges::all_of(word, [](unsigned char c) {
-      return std::isalnum(c) != 0 || std::strchr("-_./:,=@", c) != nullptr;
-    });
-    line += is_plain ? " " + word : " '" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
-  }
+  for (const std::string& word : words) line += " " + ShellWord(word);
   std::fputs((Printable(line) + "\n").c_str(), stderr);
 }
 

@@ -14,9 +14,6 @@ namespace headcount::command {
 inline constexpr std::string_view kKafkaScheme = "kafka://";
 inline constexpr uint64_t kReportedBadRows = 20;
 
-// A position that no row has, by which a producer can bear a mark.
-inline constexpr Positions kMark{uint64_t{1} << 62, (uint64_t{1} << 62) + 1};
-
 absl::Status IngestFiles(const Context& context, const input::Options& options,
                          std::span<const input::File> files);
 absl::Status IngestFolder(const Context& context, const input::Options& options,
@@ -30,6 +27,10 @@ void CatchInterrupts();
 // The command as it was typed, with one flag set to a value, or taken out if that is empty.
 std::vector<std::string> With(std::vector<std::string> words, const std::string& flag,
                               const std::string& value);
+// The same with a flag that takes no value.
+std::vector<std::string> With(std::vector<std::string> words, const std::string& flag);
+// Quoted if a shell needs that.
+std::string ShellWord(const std::string& word);
 void Advise(std::string_view purpose, const std::vector<std::string>& words);
 
 // Of a run that has ended well: an error if it skipped rows.
