@@ -29,12 +29,16 @@ constexpr size_t kWholeDictionaryBytes = size_t{256} << 10;
 
 size_t DictionaryBytes(const Column& column) { return column.data_bytes + 4 * column.entries; }
 
+bool HasLargeDictionary(const Column& column) {
+  return column.form == Form::kDictionary && DictionaryBytes(column) > kWholeDictionaryBytes;
+}
+
 void CutColumn(Column& column, size_t begin, size_t count, Storage& storage) {
   const Column whole = column;
   const auto keep = [&](const char*& bytes, size_t length) {
     bytes = storage.arrays.emplace_back(bytes, length).data();
   };
-  if (whole.form == Form::kDictionary && DictionaryBytes(whole) > kWholeDictionaryBytes) {
+  if (HasLargeDictionary(whole)) {
     ColumnBuilder builder(Form::kDictionary);
     for (size_t row = begin; row < begin + count; ++row) {
       builder.AddBytes(whole.Has(row) ? whole.Entry(whole.Index(row)) : "");
@@ -71,8 +75,7 @@ bool IsSound(const Column& column) {
   uint32_t bad = column.Offset(column.entries) > column.data_bytes ? 1 : 0;
   for (size_t i = 0; i < column.entries; ++i)
     bad |= column.Offset(i) > column.Offset(i + 1) ? 1 : 0;
-  const bool is_looked_up =
-      column.form == Form::kDictionary && DictionaryBytes(column) > kWholeDictionaryBytes;
+  const bool is_looked_up = HasLargeDictionary(column);
   for (size_t row = 0; is_looked_up && row < column.rows; ++row) {
     bad |= column.Has(row) && column.Index(row) >= column.entries ? 1 : 0;
   }
@@ -120,8 +123,7 @@ size_t RowsWithin(const Rows& rows, size_t begin, size_t bytes) {
       sum += count * column.width();
       if (column.form == Form::kString) {
         sum += 4 * count + column.Offset(begin + count) - column.Offset(begin);
-      } else if (column.form == Form::kDictionary &&
-                 DictionaryBytes(column) > kWholeDictionaryBytes) {
+      } else if (HasLargeDictionary(column)) {
         sum += count * (DictionaryBytes(column) / column.entries);
       }
     });
@@ -136,7 +138,10 @@ size_t RowsWithin(const Rows& rows, size_t begin, size_t bytes) {
 }
 
 Rows Cut(const Rows& rows, size_t begin, size_t count) {
-  if (rows.owner != nullptr && count == rows.keys.rows) return rows;
+  const bool has_spare_entries = std::ranges::any_of(rows.labels, [&](const Column& labels) {
+    return HasLargeDictionary(labels) && labels.entries > count;
+  });
+  if (rows.owner != nullptr && count == rows.keys.rows && !has_spare_entries) return rows;
   const auto storage = std::make_shared<Storage>();
   storage->borrowed = rows.owner;
   Rows cut = rows;

@@ -129,6 +129,24 @@ TEST_F(WriterTest, ColumnsCutAnywhereEqualSingleEvents) {
   }
 }
 
+TEST_F(WriterTest, FewRowsMayHaveADictionaryLargerThanAMessage) {
+  Create("few");
+  for (int page = 0; page < 5000; ++page) {
+    pages_.AddBytes(std::to_string(page) + std::string(4000, '/'));
+  }
+  for (const char* key : {"a", "b"}) {
+    keys_.AddBytes(key);
+    shards_.AddInt(1);
+  }
+  Rows rows{.keys = keys_.View(),
+            .labels = {pages_.View(), shards_.View()},
+            .owner = std::make_shared<int>()};
+  rows.labels[0].rows = 2;
+  const auto writer = client_.OpenWriter("few").value();
+  ASSERT_TRUE(writer->Write(rows).ok() && writer->Close().ok());
+  EXPECT_EQ(writer->report().counted, 2);
+}
+
 TEST_F(WriterTest, WritersWithOneIdCountEachRowOnce) {
   Generate();
   Create("once");
