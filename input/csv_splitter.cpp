@@ -69,6 +69,9 @@ CsvSplitter::Result CsvSplitter::TakeQuoted(LineReader& lines, size_t& at) {
     const size_t quote = delimiter_.escapes ? row_.find_first_of("\"\\", at) : row_.find('"', at);
     if (quote == std::string_view::npos) {
       at = row_.size();
+      if (size_ >= runaway_fields_ && lines.last_line() > lines.first_line()) {
+        return Result::kRunaway;
+      }
       if (!lines.Extend()) return Result::kUnclosedQuote;
       row_ = WithoutLineEnd(lines.row());
       continue;

@@ -21,12 +21,15 @@ struct Delimiter {
 
 class CsvSplitter {
  public:
-  enum class Result : uint8_t { kRow, kTextAfterQuote, kUnclosedQuote };
+  enum class Result : uint8_t { kRow, kTextAfterQuote, kUnclosedQuote, kRunaway };
 
   // Fields past this many are counted, but cannot be read.
   static constexpr size_t kMaxColumns = size_t{1} << 16;
 
-  explicit CsvSplitter(Delimiter delimiter) : delimiter_(delimiter) {}
+  // A row that quotes carry over line after line, well past so many columns, is a runaway. Each of
+  // its lines might start another, and following them all would take quadratic time.
+  explicit CsvSplitter(Delimiter delimiter, size_t columns = kMaxColumns)
+      : delimiter_(delimiter), runaway_fields_(columns + kSpareFields) {}
 
   // Splits the row that `lines` has started, which must not be blank, and extends it while a quote
   // is open. If the quotes are wrong, the row is taken to be its first line alone.
@@ -43,6 +46,8 @@ class CsvSplitter {
   bool is_quoted(size_t column) const { return fields_[column].form != Form::kPlain; }
 
  private:
+  static constexpr size_t kSpareFields = 16;
+
   // A field is in the row, or copied to `copies_` if doubled quotes or escapes had to be undone.
   enum class Form : uint8_t { kPlain, kQuoted, kCopied };
   struct Field {
@@ -63,6 +68,7 @@ class CsvSplitter {
   void Add(size_t start, size_t length, Form form);
 
   Delimiter delimiter_;
+  size_t runaway_fields_;
   std::string_view row_;  // Without its last line end.
   std::vector<Field> fields_;
   std::string copies_;

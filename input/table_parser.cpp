@@ -57,7 +57,7 @@ class TableParser final : public RowParser {
   TableParser(LineReader lines, Header header, const Layout& layout)
       : RowParser(std::move(lines), layout),
         header_(std::move(header)),
-        splitter_(header_.delimiter),
+        splitter_(header_.delimiter, header_.names.size()),
         may_be_padded_(layout.delimiters.size() > 1 && header_.delimiter.byte != ' ' &&
                        HasSpaceAfterEach(header_.text, header_.delimiter.byte)) {}
 
@@ -81,6 +81,7 @@ class TableParser final : public RowParser {
     std::vector<std::string> names = NamesInComment(text(), layout_.comment);
     if (!header_.is_of_log || names.empty() || names == header_.names) return absl::OkStatus();
     ++revision_;
+    splitter_ = CsvSplitter(header_.delimiter, names.size());
     return Rename(header_, std::move(names), lines_, layout_);
   }
 
@@ -156,6 +157,11 @@ class TableParser final : public RowParser {
   Fault BadQuotes(CsvSplitter::Result result) const {
     if (!header_.delimiter.escapes && text().contains("\\\"")) {
       return {NextColumn(), R"(the row has \" within quotes, as Spark writes; give --escape '\')"};
+    }
+    if (result == CsvSplitter::Result::kRunaway) {
+      return {"",
+              "quotes join this line to the next ones, which gives far too many fields; give "
+              "--quote none if quotes are ordinary text"};
     }
     return {
         NextColumn(),

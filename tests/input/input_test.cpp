@@ -125,6 +125,15 @@ TEST_F(InputTest, AStrayQuoteCostsOneRow) {
   EXPECT_EQ(progress_.rows_passed, 5);
 }
 
+TEST_F(InputTest, QuotesThatOpenOnEveryLineAreNotFollowedToTheEnd) {
+  options_.skip_bad_rows = true;
+  std::string text = "user,n\n";
+  for (int line = 0; line < 100; ++line) text += "a\",\"b\n";
+  EXPECT_THAT(ReadText(text + "c,1\n"), ElementsAre("c"));
+  ASSERT_THAT(bad_, SizeIs(100));
+  EXPECT_THAT(bad_[0], AllOf(HasSubstr("line 2:"), HasSubstr("far too many fields")));
+}
+
 TEST_F(InputTest, QuotesThatSwallowRowsNeedADecision) {
   const std::string text = "user\tquery\nal\tfan\nann\t\"cheap tv\nbo\tradio\r\n\ndi\ttv 55\"\n";
   for (const bool skip : {false, true}) {
