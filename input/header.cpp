@@ -22,30 +22,29 @@ absl::string_view Trimmed(std::string_view text) {
 
 // A row that might be the header.
 struct Candidate {
-  Header header;
+  Header header;                     // Without its columns.
   size_t filled = 0;                 // Fields that are not blank.
-  std::vector<std::string> missing;  // Wanted names that it lacks.
-  absl::Status ambiguity;
+  size_t found = 0;                  // Wanted names that it has.
+  std::vector<std::string> missing;  // Those that it lacks.
 
   // For the error, the likeliest header has the most wanted names, and then the most names.
-  auto rank() const { return std::tuple(header.columns.size(), filled); }
+  auto rank() const { return std::tuple(found, filled); }
 };
 
-void Locate(const std::string& wanted, const LineReader& lines, Candidate& candidate) {
-  const std::vector<std::string>& names = candidate.header.names;
+// kNoColumn if it is not among them.
+absl::StatusOr<size_t> Locate(const std::string& wanted, const std::vector<std::string>& names,
+                              const LineReader& lines) {
   for (const Match match : {Match::kExact, Match::kLoose}) {
     const auto matches = [&](const std::string& name) { return MatchName(name, wanted) == match; };
     const auto first = std::ranges::find_if(names, matches);
     if (first == names.end()) continue;
-    candidate.header.columns.push_back(static_cast<size_t>(first - names.begin()));
-    if (const auto second = std::find_if(first + 1, names.end(), matches); second != names.end()) {
-      candidate.ambiguity = Invalid("{}, line {}: columns {} and {} are both named {}; rename one",
-                                    lines.name(), lines.first_line(), first - names.begin() + 1,
-                                    second - names.begin() + 1, Quoted(wanted));
-    }
-    return;
+    const auto second = std::find_if(first + 1, names.end(), matches);
+    if (second == names.end()) return static_cast<size_t>(first - names.begin());
+    return Invalid("{}, line {}: columns {} and {} are both named {}; rename one", lines.name(),
+                   lines.first_line(), first - names.begin() + 1, second - names.begin() + 1,
+                   Quoted(wanted));
   }
-  candidate.missing.push_back(wanted);
+  return kNoColumn;
 }
 
 Candidate Examine(LineReader& lines, Delimiter delimiter, std::span<const std::string> wanted) {
@@ -60,7 +59,11 @@ Candidate Examine(LineReader& lines, Delimiter delimiter, std::span<const std::s
       if (!IsBlank(splitter.field(i))) ++candidate.filled;
     }
   }
-  for (const std::string& name : wanted) Locate(name, lines, candidate);
+  for (const std::string& name : wanted) {
+    const auto matches = [&](const std::string& own) { return MatchesLoosely(own, name); };
+    if (std::ranges::none_of(header.names, matches)) candidate.missing.push_back(name);
+  }
+  candidate.found = wanted.size() - candidate.missing.size();
   return candidate;
 }
 
@@ -84,9 +87,9 @@ absl::Status NoHeader(const std::string& file, const Candidate& best, std::strin
   std::string_view advice;
   if (!IsUtf8(best.header.text)) {
     advice = ". The header is not UTF-8; save the file as UTF-8";
-  } else if (best.header.columns.empty() && best.header.names.size() == 1) {
+  } else if (best.found == 0 && best.header.names.size() == 1) {
     advice = ". Give --delimiter if that is several columns, or --format lines if it is a key";
-  } else if (best.header.columns.empty()) {
+  } else if (best.found == 0) {
     advice = ". If those are data, name the columns with --columns";
   }
   return Invalid("{} has no column {}; it has {}{}", file, ListNames(best.missing),
@@ -153,15 +156,13 @@ absl::Status Rename(Header& header, std::vector<std::string> names, const LineRe
   header.names = std::move(names);
   header.columns.clear();
   for (size_t field = 0; field < layout.wanted.size(); ++field) {
-    Candidate candidate{{.names = header.names}};
-    Locate(layout.wanted[field], lines, candidate);
-    HEADCOUNT_TRY(candidate.ambiguity);
-    if (!candidate.missing.empty() && !layout.MayLack(field)) {
+    HEADCOUNT_ASSIGN(const size_t column, Locate(layout.wanted[field], header.names, lines));
+    if (column == kNoColumn && !layout.MayLack(field)) {
       return Error(absl::StatusCode::kFailedPrecondition,
                    "{} has no column {} at line {}; it has {}", lines.name(),
-                   ListNames(candidate.missing), lines.first_line(), ListNames(header.names));
+                   Quoted(layout.wanted[field]), lines.first_line(), ListNames(header.names));
     }
-    header.columns.push_back(candidate.missing.empty() ? candidate.header.columns[0] : kNoColumn);
+    header.columns.push_back(column);
   }
   // A file that has a header after all repeats this.
   if (header.text.empty()) {
@@ -198,7 +199,6 @@ absl::StatusOr<Header> FindHeader(LineReader& lines, const Layout& layout) {
       Candidate candidate = Examine(lines, delimiters[i], wanted);
       HEADCOUNT_TRY(lines.status());
       if (candidate.missing.empty()) {
-        HEADCOUNT_TRY(candidate.ambiguity);
         if (widest[i] < candidate.filled) {
           Header& header = candidate.header;
           HEADCOUNT_TRY(Rename(header, header.names, lines, layout));
