@@ -13,6 +13,10 @@
 
 namespace headcount::forms {
 
+// How many counters a command takes, if it unites them, and if it has one for each side.
+inline constexpr int kMostUnited = 64;
+inline constexpr int kMostSides = 2;
+
 struct SelectionArguments {
   std::vector<std::string> where;
   std::vector<std::string> match;

@@ -197,9 +197,9 @@ class Commands {
   }
 
   void AddQueries() {
-    CLI::App& count = Grouping(
-        Selecting(Add("count", "Count distinct keys; of several counters, their union",
-                      "count visits --every 1d --rolling 7d --tz Europe/Oslo --last 30d", 64)));
+    CLI::App& count = Grouping(Selecting(
+        Add("count", "Count distinct keys; of several counters, their union",
+            "count visits --every 1d --rolling 7d --tz Europe/Oslo --last 30d", kMostUnited)));
     count.add_option("--every", to_.every, "A step: 15m, 6h, 1d, 1w, 1mo or 1y");
     count.add_option("--rolling", to_.rolling, "Each step covers this much, such as 7d");
     count.add_flag("--cumulative", to_.cumulative, "Each step covers all before it too");
@@ -212,9 +212,9 @@ class Commands {
     count.add_option("--limit", to_.limit, "Stop after this many rows")->check(CLI::PositiveNumber);
     count.add_flag("--watch", to_.watch, "Ask again every two seconds");
 
-    CLI::App& overlap = Grouping(
-        Selecting(Add("overlap", "What two selections share; with two counters, a is of the first",
-                      "overlap visits --a '--where country=NO' --b '--where country=SE'", 2)));
+    CLI::App& overlap = Grouping(Selecting(
+        Add("overlap", "What two selections share; with two counters, a is of the first",
+            "overlap visits --a '--where country=NO' --b '--where country=SE'", kMostSides)));
     AddSide(overlap, "--a", to_.a, "Such as '--where plan=free --from 2024-03-01 --to 2024-03-02'");
     AddSide(overlap, "--b", to_.b, "The same for the other side");
     overlap.add_option("--every", to_.every, "Steps through b, for a retention curve");
@@ -223,19 +223,20 @@ class Commands {
 
     CLI::App& cohorts = Grouping(Selecting(
         Add("cohorts", "How many of each step's keys come back; with two counters, in the second",
-            "cohorts signups visits --every 1w --from 2024-01-01", 2)));
+            "cohorts signups visits --every 1w --from 2024-01-01", kMostSides)));
     AddSide(cohorts, "--a", to_.a, "Selects the cohorts' own events, as in '--where event=signup'");
     AddSide(cohorts, "--b", to_.b, "Selects the events that count as coming back");
     cohorts.add_option("--every", to_.every, "A step, such as 1d, 1w or 1mo")->required();
     cohorts.add_option("--periods", to_.periods, "Follow a cohort for this many steps at most");
 
     AddList(Grouping(Selecting(Add("distribution", "How distinct counts are spread over groups",
-                                   "distribution flows --by source --last 5m", 64))),
+                                   "distribution flows --by source --last 5m", kMostUnited))),
             "--quantiles", to_.quantiles, "Default: 0,0.5,0.9,0.99,1")
         ->delimiter(',');
 
-    CLI::App& exported = Selecting(Add("export", "Write a selection as a DataSketches HLL sketch",
-                                       "export visits --last 24h --to-file visits.hll", 64));
+    CLI::App& exported =
+        Selecting(Add("export", "Write a selection as a DataSketches HLL sketch",
+                      "export visits --last 24h --to-file visits.hll", kMostUnited));
     Snapping(exported).add_option("--to-file", to_.path, "Where the one sketch goes");
     AddList(exported, "--by", to_.by, "Print a row for each group instead, its sketch in base64")
         ->delimiter(',')
@@ -245,8 +246,9 @@ class Commands {
   }
 
   void AddChanges() {
-    CLI::App& merge = Selecting(Add("merge", "Add cells to another counter, which may be coarser",
-                                    "merge visits --into daily --from 2024-03-01 --replace", 64));
+    CLI::App& merge =
+        Selecting(Add("merge", "Add cells to another counter, which may be coarser",
+                      "merge visits --into daily --from 2024-03-01 --replace", kMostUnited));
     merge.add_option("--into", to_.into, "Created like the first source if need be")->required();
     merge.add_flag("--replace", to_.replace, "Remove the target's cells in the selection first");
     merge
