@@ -96,12 +96,15 @@ absl::StatusOr<v1::Counter> Client::Alter(v1::AlterCounterRequest request) const
   return connection_->Call(&Stub::AlterCounter, Identified(std::move(request)));
 }
 
-absl::Status Client::Drop(const std::string& counter) const {
+absl::Status Client::Drop(const std::string& counter, uint64_t incarnation) const {
   // So that a retry cannot reach a namesake.
-  HEADCOUNT_ASSIGN(const v1::Counter found, Describe(counter));
+  if (incarnation == 0) {
+    HEADCOUNT_ASSIGN(const v1::Counter found, Describe(counter));
+    incarnation = found.incarnation();
+  }
   v1::DropCounterRequest request;
   request.set_name(counter);
-  request.set_incarnation(found.incarnation());
+  request.set_incarnation(incarnation);
   return connection_->Call(&Stub::DropCounter, Identified(request)).status();
 }
 

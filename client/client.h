@@ -46,7 +46,8 @@ class Client {
 
   absl::StatusOr<v1::Counter> Create(v1::CreateCounterRequest request) const;
   absl::StatusOr<v1::Counter> Alter(v1::AlterCounterRequest request) const;
-  absl::Status Drop(const std::string& counter) const;
+  // With an incarnation, a later counter of that name is left alone.
+  absl::Status Drop(const std::string& counter, uint64_t incarnation = 0) const;
   absl::StatusOr<v1::ListCountersResponse> List() const;
   absl::StatusOr<v1::Counter> Describe(const std::string& counter, bool details = false) const;
   absl::StatusOr<v1::Counter> Compact(const std::string& counter) const;

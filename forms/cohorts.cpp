@@ -117,6 +117,7 @@ absl::Status Cohorts(const Context& context) {
     }
     return context.output.status();
   }));
+  context.output.AddHeader(RowOf(frame, frame.Blank<v1::CohortRow>()));
   for (const auto& [title, map] : maps) {
     if (!title.empty()) context.output.AddLine("\n" + title);
     map.Draw(context.output);

@@ -89,6 +89,7 @@ Row CounterRow(const v1::Counter& counter) {
 
 absl::Status List(const Context& context) {
   HEADCOUNT_ASSIGN(const v1::ListCountersResponse response, context.api.List());
+  context.output.AddHeader(CounterRow(v1::Counter()));
   for (const v1::Counter& counter : response.counters()) context.output.Add(CounterRow(counter));
   if (response.counters().empty() && context.output.is_decorated()) {
     context.output.AddLine("There are no counters yet; `headcount create` makes one.");

@@ -21,6 +21,15 @@ class Frame {
   }
   const v1::ResultInfo& info() const { return info_; }
 
+  // A row of the reply's shape with nothing in it.
+  template <typename Given>
+  Given Blank() const {
+    Given given;
+    while (given.group_size() < info_.by_size()) given.add_group();
+    if (!context_.arguments.every.empty()) given.mutable_start();
+    return given;
+  }
+
   template <typename Given>
   Row Begin(const Given& given) const {
     Row row;
@@ -39,13 +48,17 @@ class Frame {
     return row;
   }
 
+  // A table gets it from ShowRange instead.
+  void AddRange(Row& row) const {
+    if (context_.output.is_table() || !shows_range()) return;
+    row.push_back(info_.has_start() ? Field{"from", Kind::kCode, Time(info_.start())}
+                                    : Field{"from"});
+    row.push_back(info_.has_end() ? Field{"to", Kind::kCode, Time(info_.end())} : Field{"to"});
+  }
+
   template <typename Given>
   void End(const Given& given, Row& row) const {
-    if (!context_.output.is_table() && shows_range()) {
-      row.push_back(info_.has_start() ? Field{"from", Kind::kCode, Time(info_.start())}
-                                      : Field{"from"});
-      row.push_back(info_.has_end() ? Field{"to", Kind::kCode, Time(info_.end())} : Field{"to"});
-    }
+    AddRange(row);
     std::vector<const char*> marks;
     // A person knows that a range with no end reaches the present.
     if (given.open() && (info_.has_end() || !context_.output.is_table())) marks.push_back("open");
@@ -57,10 +70,15 @@ class Frame {
   }
 
   void ShowRange() const {
-    if (!(context_.output.is_decorated() || shows_range()) || !info_.has_start() ||
-        !info_.has_end())
-      return;
-    context_.output.AddLine(fmt::format("\nFrom {} to {}", Time(info_.start()), Time(info_.end())));
+    Output& output = context_.output;
+    if (info_.has_start() && info_.has_end()) {
+      if (!output.is_decorated() && !shows_range()) return;
+      output.AddLine(fmt::format("\nFrom {} to {}", Time(info_.start()), Time(info_.end())));
+    } else if (shows_range() && info_.has_start()) {
+      output.AddLine(fmt::format("\nFrom {} on", Time(info_.start())));
+    } else if (shows_range() && info_.has_end()) {
+      output.AddLine(fmt::format("\nUp to {}", Time(info_.end())));
+    }
   }
 
   std::string Time(const google::protobuf::Timestamp& time) const {

@@ -57,10 +57,14 @@ void Output::Add(const Row& row, double bar) {
   if (is_json()) {
     AppendJson(row, text_);
   } else {
-    if (!std::exchange(has_header_, true)) AppendCsvHeader(row, text_);
+    AddHeader(row);
     AppendCsv(row, text_);
   }
   if (text_.size() >= kBufferBytes) Write();
+}
+
+void Output::AddHeader(const Row& row) {
+  if (!std::exchange(has_header_, true) && !is_table() && !is_json()) AppendCsvHeader(row, text_);
 }
 
 void Output::AddRecord(const Row& row) {

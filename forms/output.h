@@ -61,6 +61,8 @@ class Output {
 
   // In a decorated table, the row ends with a bar of this relative length.
   void Add(const Row& row, double bar = -1);
+  // Gives CSV the header of such a row, even if none is added.
+  void AddHeader(const Row& row);
   // One row on its own. In a table, a line for each field.
   void AddRecord(const Row& row);
   // Only a table shows these.

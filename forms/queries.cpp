@@ -28,6 +28,46 @@ double MeasureOf(const v1::CountRow& row, v1::Measure measure) {
   return static_cast<double>(measure == v1::MEASURE_EVENTS ? row.events() : row.count().distinct());
 }
 
+Row RowOf(const Frame& frame, const v1::CountRow& given, bool is_cumulative) {
+  Row row = frame.Begin(given);
+  row.push_back(EstimateField("distinct", given.count()));
+  if (is_cumulative) {
+    row.push_back(EstimateField("new", given.new_keys()));
+    row.push_back(EstimateField("returning", given.returning_keys()));
+  }
+  row.push_back(Field::Number("events", given.events()));
+  if (frame.info().has_values()) {
+    row.insert(row.end(), {Decimal("sum", given.sum()), Decimal("min", given.min()),
+                           Decimal("max", given.max())});
+  }
+  frame.End(given, row);
+  return row;
+}
+
+Row RowOf(const Frame& frame, const v1::OverlapRow& given, const Output& output) {
+  Row row = frame.Begin(given);
+  row.insert(row.end(),
+             {EstimateField("a", given.a()), EstimateField("b", given.b()),
+              EstimateField("both", given.both()), EstimateField("only_a", given.only_a()),
+              EstimateField("only_b", given.only_b()), EstimateField("either", given.either()),
+              Field::Real("jaccard", given.jaccard())});
+  if (output.is_table()) row.back().text = fmt::format("{:.4f}", given.jaccard());
+  frame.End(given, row);
+  return row;
+}
+
+Row RowOf(const Frame& frame, const v1::ExportResponse::Sketch& given) {
+  Row row = frame.Begin(given);
+  row.push_back({"sketch", Kind::kCode, absl::Base64Escape(given.sketch())});
+  given.has_start() ? frame.End(given, row) : frame.AddRange(row);
+  return row;
+}
+
+Row RowOf(const v1::DistributionResponse::Bin& bin) {
+  return {Field::Number("lower", bin.lower()), Field::Number("upper", bin.upper()),
+          Field::Number("groups", bin.groups())};
+}
+
 }  // namespace
 
 absl::Status Count(const Context& context) {
@@ -40,28 +80,18 @@ absl::Status Count(const Context& context) {
   HEADCOUNT_TRY(context.api.Count(request, [&](const v1::CountResponse& response) {
     frame.Note(response);
     for (const v1::CountRow& given : response.rows()) {
-      Row row = frame.Begin(given);
+      const Row row = RowOf(frame, given, request.cumulative());
       if (has_series) {
         std::string name;
         for (int d = 0; d < given.group_size(); ++d) name += "  " + Printable(row[d].text);
         series[name].push_back(MeasureOf(given, v1::MEASURE_DISTINCT));
       }
       has_any |= given.events() > 0 || given.count().distinct() > 0;
-      row.push_back(EstimateField("distinct", given.count()));
-      if (request.cumulative()) {
-        row.push_back(EstimateField("new", given.new_keys()));
-        row.push_back(EstimateField("returning", given.returning_keys()));
-      }
-      row.push_back(Field::Number("events", given.events()));
-      if (frame.info().has_values()) {
-        row.insert(row.end(), {Decimal("sum", given.sum()), Decimal("min", given.min()),
-                               Decimal("max", given.max())});
-      }
-      frame.End(given, row);
       context.output.Add(row, request.top() > 0 ? MeasureOf(given, request.measure()) : -1);
     }
     return context.output.status();
   }));
+  context.output.AddHeader(RowOf(frame, frame.Blank<v1::CountRow>(), request.cumulative()));
   frame.ShowRange();
   if (!has_any) HintAtWhere(context);
   if (series.size() > kMaxSparklines) return absl::OkStatus();
@@ -89,19 +119,12 @@ absl::Status Overlap(const Context& context) {
     for (const v1::OverlapRow& given : response.rows()) {
       has_a |= given.a().distinct() > 0;
       has_b |= given.b().distinct() > 0;
-      Row row = frame.Begin(given);
-      row.insert(row.end(),
-                 {EstimateField("a", given.a()), EstimateField("b", given.b()),
-                  EstimateField("both", given.both()), EstimateField("only_a", given.only_a()),
-                  EstimateField("only_b", given.only_b()), EstimateField("either", given.either()),
-                  Field::Real("jaccard", given.jaccard())});
-      if (context.output.is_table()) row.back().text = fmt::format("{:.4f}", given.jaccard());
-      frame.End(given, row);
-      context.output.Add(row,
+      context.output.Add(RowOf(frame, given, context.output),
                          given.has_start() ? static_cast<double>(given.both().distinct()) : -1);
     }
     return context.output.status();
   }));
+  context.output.AddHeader(RowOf(frame, frame.Blank<v1::OverlapRow>(), context.output));
   frame.ShowRange();
   if (!has_a || !has_b) HintAtWhere(context);
   return absl::OkStatus();
@@ -123,13 +146,10 @@ absl::Status Distribution(const Context& context) {
   }
   frame.End(response, summary);
 
-  std::vector<Row> bins;
-  for (const auto& bin : response.bins()) {
-    bins.push_back({Field::Number("lower", bin.lower()), Field::Number("upper", bin.upper()),
-                    Field::Number("groups", bin.groups())});
-  }
   Output& output = context.output;
   if (output.is_json()) {
+    std::vector<Row> bins;
+    for (const auto& bin : response.bins()) bins.push_back(RowOf(bin));
     summary.push_back(JsonArray("bins", bins));
     output.Add(summary);
     return absl::OkStatus();
@@ -140,10 +160,14 @@ absl::Status Distribution(const Context& context) {
     output.AddLine("");
   }
   summary.front().name = "all_groups";
-  for (int i = 0; i < response.bins_size(); ++i) {
-    if (!output.is_table()) bins[i].insert(bins[i].end(), summary.begin(), summary.end());
-    output.Add(bins[i], static_cast<double>(response.bins(i).groups()));
-  }
+  const auto row_of = [&](const v1::DistributionResponse::Bin& bin) {
+    Row row = RowOf(bin);
+    if (!output.is_table()) row.append_range(summary);
+    return row;
+  };
+  output.AddHeader(row_of(v1::DistributionResponse::Bin()));
+  for (const auto& bin : response.bins())
+    output.Add(row_of(bin), static_cast<double>(bin.groups()));
   frame.ShowRange();
   return absl::OkStatus();
 }
@@ -158,20 +182,21 @@ absl::Status Export(const Context& context) {
     for (const auto& given : response.sketches()) {
       has_any |= given.sketch().size() > kEmptySketchBytes;
       if (path.empty()) {
-        Row row = frame.Begin(given);
-        row.push_back({"sketch", Kind::kCode, absl::Base64Escape(given.sketch())});
-        if (given.has_start()) frame.End(given, row);
-        context.output.Add(row);
+        context.output.Add(RowOf(frame, given));
         continue;
       }
       if (!(std::ofstream(path, std::ios::binary) << given.sketch() << std::flush)) {
         return Invalid("cannot write {}: {}", Printable(path), std::strerror(errno));
       }
-      context.output.AddRecord(
-          {Field::Text("file", path), Field::Number("bytes", given.sketch().size(), Kind::kBytes)});
+      Row record = {Field::Text("file", path),
+                    Field::Number("bytes", given.sketch().size(), Kind::kBytes)};
+      frame.AddRange(record);
+      context.output.AddRecord(record);
     }
     return context.output.status();
   }));
+  context.output.AddHeader(RowOf(frame, frame.Blank<v1::ExportResponse::Sketch>()));
+  frame.ShowRange();
   if (!has_any) HintAtWhere(context);
   return absl::OkStatus();
 }

@@ -20,6 +20,14 @@ Row RowOf(const v1::ChangeResponse& cells) {
           Field::Number("cells_removed", cells.cells_removed())};
 }
 
+Row RowOf(const v1::ListProducersResponse::Entry& producer) {
+  return {
+      Field::Text("id", producer.name()),
+      Field::Number("positions", producer.positions()),
+      {"last_used", Kind::kCode, google::protobuf::util::TimeUtil::ToString(producer.last_used())},
+      Field::Bool("temporary", producer.temporary())};
+}
+
 absl::Status Show(const Context& context, const absl::StatusOr<v1::ChangeResponse>& cells) {
   if (cells.ok()) context.output.AddRecord(RowOf(*cells));
   return cells.status();
@@ -54,7 +62,7 @@ absl::Status Drop(const Context& context) {
   const std::string& name = context.arguments.counters[0];
   HEADCOUNT_ASSIGN(const v1::Counter counter, context.prompt.Describe(name));
   HEADCOUNT_TRY(ConfirmDrop(context, counter));
-  HEADCOUNT_TRY(context.patient.Drop(name));
+  HEADCOUNT_TRY(context.patient.Drop(name, counter.incarnation()));
   context.output.AddRecord({Field::Text("dropped", name)});
   return absl::OkStatus();
 }
@@ -73,14 +81,10 @@ absl::Status Producers(const Context& context) {
   for (std::string after; context.arguments.closed.empty();) {
     HEADCOUNT_ASSIGN(const auto page, context.prompt.ListProducers(counter, after));
     if (page.producers().empty()) break;
-    for (const auto& producer : page.producers()) {
-      context.output.Add({Field::Text("id", after = producer.name()),
-                          Field::Number("positions", producer.positions()),
-                          {"last_used", Kind::kCode,
-                           google::protobuf::util::TimeUtil::ToString(producer.last_used())},
-                          Field::Bool("temporary", producer.temporary())});
-    }
+    for (const auto& producer : page.producers()) context.output.Add(RowOf(producer));
+    after = page.producers().rbegin()->name();
   }
+  context.output.AddHeader(RowOf(v1::ListProducersResponse::Entry()));
   return absl::OkStatus();
 }
 

@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import os
+import pty
 import re
 
 import pytest
@@ -83,6 +85,63 @@ def test_csv_has_the_figures_of_json(server, sales):
         assert {key: row[key] for key in expected} == {
             key: str(value).lower() for key, value in expected.items()
         }
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        ("count",),
+        ("count", "--every", "1d", "--cumulative"),
+        ("overlap",),
+        ("overlap", "--every", "1d"),
+        ("cohorts", "--every", "1d"),
+        ("distribution",),
+        ("export",),
+        ("export", "--every", "1d"),
+    ],
+)
+def test_csv_with_no_rows_has_its_header(server, sales, asked):
+    asked = (asked[0], sales, "--by", "city", *asked[1:])
+    header = server.run(*asked, output="csv").stdout.splitlines()[0]
+    assert server.run(*asked, "--where", "city=Bergen", output="csv").stdout == header + "\n"
+
+
+def test_csv_of_no_producers_has_its_header(server, sales):
+    listed = server.run("producers", sales, output="csv").stdout
+    assert listed == "id,positions,last_used,temporary\n"
+
+
+@pytest.mark.parametrize("command", ["count", "export"])
+@pytest.mark.parametrize(
+    ("flag", "line"),
+    [("--from", "From 1970-01-02T00:00:00Z on"), ("--to", "Up to 1970-01-03T00:00:00Z")],
+)
+def test_a_table_shows_one_snapped_end(server, sales, command, flag, line):
+    asked = (command, sales, "--by", "city", flag, "1970-01-02 10:00", "--snap", "outward")
+    assert server.run(*asked, output="table").stdout.splitlines()[-1] == line
+
+
+def test_an_export_gives_its_snapped_range(server, sales, tmp_path):
+    asked = ("export", sales, "--from", "1970-01-02 10:00", "--snap", "outward")
+    for form in ("--by", "city"), ("--to-file", tmp_path / "sales.hll"):
+        assert server.json(*asked, *form)[0]["from"] == "1970-01-02T00:00:00Z"
+
+
+def test_a_confirmed_drop_spares_a_counter_made_since_the_question(server, stub, create):
+    name = create("--key-type", "int")
+    stub.IngestBatch(pb.Batch(counter=name, keys={"ints": [1]}))
+    ours, theirs = pty.openpty()
+    with server.spawn("drop", name, stdin=theirs, stderr=theirs) as command:
+        os.close(theirs)
+        asked = b""
+        while b"[y/N]" not in asked:
+            asked += os.read(ours, 4096)
+        server.run("drop", name, "--yes")
+        server.run("create", name)
+        os.write(ours, b"y\n")
+        assert command.wait(60) == 1
+    os.close(ours)
+    assert server.json("describe", name)[0]["key_type"] == "string"
 
 
 FORMULAS = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1", "\r=1"]
