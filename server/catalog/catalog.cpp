@@ -288,12 +288,7 @@ absl::Status Catalog::Apply(const internal::Record& record, const Cargo& cargo, 
   // Nothing below can fail.
   if (record.has_counter()) ApplySettings(counter, record.counter());
   for (const auto& producer : record.producers()) ApplyProducer(*counter, producer);
-  if (counter != nullptr && (!record.keys().empty() || record.forget_keys_before() != 0)) {
-    const size_t before = counter->batch_keys.size();
-    counter->batch_keys.Apply(record);
-    batch_key_count_ += counter->batch_keys.size() - before;
-    counter->first_minute_of_keys = counter->batch_keys.first_minute().value_or(INT64_MAX);
-  }
+  if (counter != nullptr) ApplyKeys(*counter, record);
   if (record.freeze()) {
     for (const auto& frozen : counter != nullptr ? std::vector{counter} : counters()) {
       frozen->has_removals = false;
@@ -378,6 +373,13 @@ void Catalog::ApplyProducer(Counter& counter, const internal::StoredProducer& st
       counter.producers.size() - counter.producer_count.exchange(counter.producers.size());
 }
 
+void Catalog::ApplyKeys(Counter& counter, const internal::Record& record) {
+  const size_t before = counter.batch_keys.size();
+  counter.batch_keys.Apply(record);
+  batch_key_count_ += counter.batch_keys.size() - before;
+  counter.first_minute_of_keys = counter.batch_keys.first_minute().value_or(INT64_MAX);
+}
+
 std::vector<internal::Record> Catalog::Records() const {
   std::vector<internal::Record> records;
   for (const auto& counter : counters()) AppendRecords(*counter, records);
@@ -391,7 +393,10 @@ std::vector<internal::Record> Catalog::Records() const {
 }
 
 void Catalog::ForgetAllButCounters() {
+  internal::Record no_keys;
+  no_keys.set_forget_keys_before(INT64_MAX);
   for (const auto& counter : counters()) {
+    ApplyKeys(*counter, no_keys);
     counter->producers.clear();
     counter->producer_ids.clear();
     counter->producer_count = 0;

@@ -172,6 +172,7 @@ class Catalog {
   void ApplySettings(const std::shared_ptr<Counter>& counter,
                      const internal::StoredCounter& stored);
   void ApplyProducer(Counter& counter, const internal::StoredProducer& stored);
+  void ApplyKeys(Counter& counter, const internal::Record& record);
 
   Engine& engine_;
   const Clock& clock_;

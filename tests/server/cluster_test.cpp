@@ -104,6 +104,31 @@ TEST_F(ClusterTest, TwoServersOpenOneProducer) {
   EXPECT_EQ(Checked(a_->Open("file")).handle(), theirs);
 }
 
+TEST_F(ClusterTest, AServerThatLoadsACheckpointHasOnlyItsIdempotencyKeys) {
+  const auto send = [](ClusterRig& rig, const char* key, int number) {
+    v1::Batch batch = TracedBatch("", number, 10, kToday);
+    batch.set_idempotency_key(key);
+    return rig.Send({batch}).front().value();
+  };
+  ASSERT_EQ(send(*a_, "old", 0).counted(), 30);
+  ASSERT_TRUE(b_->catalog().Refresh().ok());
+  services_.clock.Advance(62min);
+  a_->Maintain();
+  ASSERT_EQ(send(*a_, "recent", 1).counted(), 30);
+
+  Cluster& cluster = a_->cluster();
+  const internal::Checkpoint checkpoint = Checked(cluster.replica().Capture());
+  const CommitStore::Writer writer = cluster.journal().writer(checkpoint.number());
+  ASSERT_TRUE(cluster.commits().WriteCheckpoint(writer, checkpoint.SerializeAsString()).ok());
+  ASSERT_TRUE(cluster.commits().Trim(checkpoint.number()).ok());
+
+  ASSERT_EQ(send(*a_, "old", 2).counted(), 30);
+  EXPECT_EQ(Checked(b_->Count("visits")).size(), 3 * kSites);
+  EXPECT_EQ(b_->catalog().batch_key_count(), 2);
+  EXPECT_TRUE(send(*b_, "recent", 1).repeat());
+  EXPECT_TRUE(send(*b_, "old", 2).repeat());
+}
+
 TEST_F(ClusterTest, FilesStayWhileASlowBackupNeedsThem) {
   for (int number = 0; number < 3; ++number) Send(*b_, number);
   ASSERT_TRUE(a_->catalog().Refresh().ok());
