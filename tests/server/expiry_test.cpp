@@ -28,6 +28,13 @@ class ExpiryTest : public testing::Test {
     if (time) batch.mutable_times()->mutable_ints()->resize(100, *time * 1000);
     return rig_->Send(batch).get().value();
   }
+  v1::Ack SendWithKey(const char* key, int number) {
+    v1::Batch batch = NumberedBatch({}, 0, number);
+    batch.clear_positions();
+    batch.set_counter("visits");
+    batch.set_idempotency_key(key);
+    return rig_->Send(batch).get().value();
+  }
   void Restart() {
     const int64_t now = rig_->clock().Now();
     ASSERT_TRUE(TakeSnapshot(rig_->catalog(), nullptr).ok());
@@ -57,13 +64,7 @@ TEST_F(ExpiryTest, AWindowIsHiddenAtOnceAndRemovedAnHourLater) {
 
 TEST_F(ExpiryTest, AnIdempotencyKeyLastsAnHourThroughRestarts) {
   Create(30);
-  const auto send = [&](int number) {
-    v1::Batch batch = NumberedBatch({}, 0, number);
-    batch.clear_positions();
-    batch.set_counter("visits");
-    batch.set_idempotency_key("key");
-    return rig_->Send(batch).get().value();
-  };
+  const auto send = [&](int number) { return SendWithKey("key", number); };
   EXPECT_EQ(send(0).counted(), 100);
   rig_.emplace(disk_);
   EXPECT_TRUE(send(0).repeat());
@@ -77,6 +78,31 @@ TEST_F(ExpiryTest, AnIdempotencyKeyLastsAnHourThroughRestarts) {
   EXPECT_EQ(send(1).counted(), 100);
   ASSERT_TRUE(rig_->Change(R"(drop { name: "visits" })").ok());
   EXPECT_EQ(rig_->catalog().batch_key_count(), 0);
+}
+
+TEST_F(ExpiryTest, AtTheLimitOnKeysOnlyNewOnesAreRefusedUntilSomeExpire) {
+  Create(30);
+  Catalog& catalog = rig_->catalog();
+  internal::Record record = Naming(Checked(catalog.Find("visits"))->incarnation);
+  internal::StoredKeys& others = *record.add_keys();
+  others.set_minute(kToday / 60);
+  for (uint64_t i = 1; i < kMaxBatchKeys; ++i) {
+    const BatchKey key{i, 0, 0};
+    others.mutable_entries()->append(Column::Bytes(&key), sizeof key);
+  }
+  {
+    const std::lock_guard lock(catalog.order());
+    ASSERT_TRUE(catalog.ApplyUnlogged(record, {}).ok());
+  }
+
+  EXPECT_EQ(SendWithKey("last", 0).counted(), 100);
+  EXPECT_EQ(SendWithKey("one more", 1).code(),
+            static_cast<int>(absl::StatusCode::kResourceExhausted));
+  EXPECT_TRUE(SendWithKey("last", 0).repeat());
+  EXPECT_EQ(SendWithKey("", 2).counted(), 100);
+  rig_->Wait(61min);
+  EXPECT_EQ(SendWithKey("one more", 1).counted(), 100);
+  EXPECT_THAT(rig_->Count("visits"), HasSubstr(",300,"));
 }
 
 TEST_F(ExpiryTest, AClockThatJumpsAheadAndReturnsDestroysNothing) {
