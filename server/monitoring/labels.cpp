@@ -15,11 +15,13 @@ std::vector<std::string> LabelNames(std::span<const Dimension> dimensions) {
   for (const Dimension& dimension : dimensions) {
     std::string name = dimension.name;
     std::ranges::replace_if(name, [](char c) { return !absl::ascii_isalnum(c); }, '_');
-    if (std::ranges::contains(kTaken, name) || absl::ascii_isdigit(name[0]) ||
-        name.starts_with("__")) {
-      name.insert(0, "dimension_");
+    for (;; name += '_') {
+      if (std::ranges::contains(kTaken, name) || absl::ascii_isdigit(name[0]) ||
+          name.starts_with("__")) {
+        name.insert(0, "dimension_");
+      }
+      if (!std::ranges::contains(names, name)) break;
     }
-    while (std::ranges::contains(names, name)) name += '_';
     names.push_back(name);
   }
   return names;
