@@ -21,6 +21,7 @@ inline constexpr int kMaxCalls = 256;  // Of all kinds but ingest.
 inline constexpr size_t kMaxUnreadAcks = 1024;
 inline constexpr size_t kMaxHttpConnections = 512;  // That are being served.
 inline constexpr size_t kMaxRemoteSamples = 2'000'000;
+inline constexpr size_t kMaxRemoteBytes = size_t{64} << 20;  // Of a reply, before it is compressed.
 inline constexpr int kProducersPerPage = 1000;
 // File descriptors that connections leave to the store and the metrics port.
 inline constexpr uint64_t kKeptDescriptors = 128;

@@ -1,5 +1,6 @@
 #include "server/http/remote_read.h"
 
+#include <google/protobuf/unknown_field_set.h>
 #include <snappy.h>
 #include <spdlog/spdlog.h>
 
@@ -54,15 +55,18 @@ absl::Status ReadRequest(Node& node, Bodies& bodies, HttpRequest& request,
 
 absl::StatusOr<std::string> Answer(const Catalog& catalog, const remote::ReadRequest& read,
                                    int64_t look_back, const Interrupted& interrupted) {
-  google::protobuf::Arena arena;
-  auto& response = *google::protobuf::Arena::Create<remote::ReadResponse>(&arena);
-  size_t samples_left = kMaxRemoteSamples;
+  remote::ReadResponse response;
+  ReplyRoom room;
   for (const remote::Query& query : read.queries()) {
-    remote::Result& result = *response.add_results();
-    if (!IsOurs(query)) continue;
-    HEADCOUNT_TRY(AddSeries(catalog, query, look_back, interrupted, samples_left, result));
+    std::string result;
+    if (IsOurs(query)) {
+      HEADCOUNT_TRY(AddSeries(catalog, query, look_back, interrupted, room, result));
+    }
+    // That is how a message takes a field that is serialized already.
+    response.mutable_unknown_fields()->AddLengthDelimited(remote::ReadResponse::kResultsFieldNumber,
+                                                          std::move(result));
   }
-  const std::string bytes = response.SerializeAsString();
+  const std::string bytes = std::exchange(response, {}).SerializeAsString();
   std::string compressed;
   snappy::Compress(bytes.data(), bytes.size(), &compressed);
   return compressed;

@@ -72,7 +72,7 @@ class SeriesQuery {
     return ChooseReads(points);
   }
 
-  absl::Status Run(const Interrupted& interrupted, size_t& samples_left, remote::Result& to) {
+  absl::Status Run(const Interrupted& interrupted, ReplyRoom& room, std::string& to) {
     if (stamps_.empty()) return absl::OkStatus();
     CountQuery query;
     const bool has_windows = counter_->schema().window_seconds != 0;
@@ -81,7 +81,7 @@ class SeriesQuery {
       selection_.mutable_start()->set_seconds(reads_.front().start);
       selection_.mutable_end()->set_seconds(reads_.back().end);
     }
-    query.limit = samples_left + 1;
+    query.limit = room.samples + 1;
     Names counters;
     *counters.Add() = counter_->name;
     QueryScope scope(catalog_, by_, interrupted);
@@ -94,13 +94,25 @@ class SeriesQuery {
     const size_t groups = result.rows.size() / stamps_.size();
     size_t samples = 0;
     for (const std::vector<int64_t>& stamps : stamps_) samples += groups * stamps.size();
-    if (std::max(samples, result.rows.size()) > samples_left) {
+    if (std::max(samples, result.rows.size()) > room.samples) {
       return Error(absl::StatusCode::kResourceExhausted,
                    "a read has at most {} points; narrow it by a label, or use a longer step",
                    kMaxRemoteSamples);
     }
-    samples_left -= samples;
-    for (size_t group = 0; group < groups; ++group) AddOne(result, group, groups, *to.add_series());
+    room.samples -= samples;
+    remote::Result one;  // Serialized messages that are joined read as their merge.
+    for (size_t group = 0; group < groups; ++group) {
+      one.Clear();
+      AddOne(result, group, groups, *one.add_series());
+      const std::string bytes = one.SerializeAsString();
+      if (bytes.size() > room.bytes) {
+        return Error(absl::StatusCode::kResourceExhausted,
+                     "a read's series take at most {} with their labels; narrow it by a label",
+                     FormatBytes(kMaxRemoteBytes));
+      }
+      room.bytes -= bytes.size();
+      to += bytes;
+    }
     return absl::OkStatus();
   }
 
@@ -236,10 +248,10 @@ class SeriesQuery {
 bool IsOurs(const remote::Query& query) { return MetricOf(query).has_value(); }
 
 absl::Status AddSeries(const Catalog& catalog, const remote::Query& query, int64_t look_back,
-                       const Interrupted& interrupted, size_t& samples_left, remote::Result& to) {
+                       const Interrupted& interrupted, ReplyRoom& room, std::string& to) {
   SeriesQuery series(catalog, query);
   HEADCOUNT_TRY(series.Prepare(look_back));
-  return series.Run(interrupted, samples_left, to);
+  return series.Run(interrupted, room, to);
 }
 
 }  // namespace headcount::server

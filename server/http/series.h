@@ -9,8 +9,14 @@ namespace headcount::server {
 // Whether it asks for one of our metrics. Prometheus sends every query, whatever its metric.
 bool IsOurs(const remote::Query& query);
 
-// Takes its points from `samples_left`.
+// What a reply still has room for.
+struct ReplyRoom {
+  size_t samples = kMaxRemoteSamples;
+  size_t bytes = kMaxRemoteBytes;
+};
+
+// Appends to a serialized remote::Result, since series take several times the room as messages.
 absl::Status AddSeries(const Catalog& catalog, const remote::Query& query, int64_t look_back,
-                       const Interrupted& interrupted, size_t& samples_left, remote::Result& to);
+                       const Interrupted& interrupted, ReplyRoom& room, std::string& to);
 
 }  // namespace headcount::server
