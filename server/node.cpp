@@ -8,15 +8,20 @@
 
 namespace headcount::server {
 
+absl::Status Node::Authorize(const char* method, Role role, std::string_view authorization) {
+  absl::Status allowed = access.Check(authorization, role);
+  if (!allowed.ok()) metrics.Method(method).Observe(allowed.code(), SteadyClock::now());
+  return allowed;
+}
+
 absl::Status Node::RunAsIs(const char* method, Role role, std::string_view authorization,
                            absl::FunctionRef<absl::Status()> body) {
+  HEADCOUNT_TRY(Authorize(method, role, authorization));
   const SteadyClock::time_point start = SteadyClock::now();
-  absl::Status status = access.Check(authorization, role);
-  if (++calls > kMaxCalls) {
-    status.Update(Error(absl::StatusCode::kResourceExhausted,
-                        "a server runs at most {} calls at once", kMaxCalls));
-  }
-  if (status.ok()) status = body();
+  absl::Status status = ++calls <= kMaxCalls
+                            ? body()
+                            : Error(absl::StatusCode::kResourceExhausted,
+                                    "a server runs at most {} calls at once", kMaxCalls);
   --calls;
   metrics.Method(method).Observe(status.code(), start);
   return status;

@@ -22,8 +22,10 @@ struct Node {
   std::atomic<int> calls = 0;
   const SteadyClock::time_point started = SteadyClock::now();
 
-  // What surrounds every call but ingest, over gRPC or HTTP: the role, the limit on calls, and the
-  // metric. `authorization` is the header.
+  // Checks the role, and records a refusal in the method's metric. `authorization` is the header.
+  absl::Status Authorize(const char* method, Role role, std::string_view authorization);
+  // What surrounds every call but ingest, over gRPC or HTTP: that, the limit on calls, and the
+  // metric.
   absl::Status RunAsIs(const char* method, Role role, std::string_view authorization,
                        absl::FunctionRef<absl::Status()> body);
   // The same for a body that must see all that any server of a cluster has acknowledged.

@@ -153,11 +153,8 @@ bool IsQuery(std::string_view command) {
 absl::StatusOr<HttpReply> RunCommand(Node& node, HttpRequest& request, const std::string& command,
                                      std::vector<std::string> counters) {
   const Command& found = *std::ranges::find(kCommands, command, &Command::name);
-  std::string authorization = request.Header("Authorization");
-  if (absl::Status allowed = node.access.Check(authorization, found.role); !allowed.ok()) {
-    node.metrics.Method(found.method).Observe(allowed.code(), SteadyClock::now());
-    return allowed;
-  }
+  const std::string authorization = request.Header("Authorization");
+  HEADCOUNT_TRY(node.Authorize(found.method, found.role, authorization));
   HEADCOUNT_TRY(request.ReadBody(kMaxMessageBytes, [](std::string_view /*body*/) {
     return Invalid("this route takes no body; give the parameters in the URL");
   }));

@@ -15,6 +15,7 @@
 namespace headcount::server {
 namespace {
 
+constexpr char kMethod[] = "HttpEvents";
 constexpr size_t kReportedBadRows = 20;
 
 class Events {
@@ -23,7 +24,6 @@ class Events {
       : node_(node), bodies_(bodies), request_(request), body_(bodies) {}
 
   absl::StatusOr<HttpReply> Take(const std::string& counter) {
-    HEADCOUNT_TRY(node_.access.Check(request_.Header("Authorization"), Role::kWrite));
     HEADCOUNT_ASSIGN(const forms::Arguments arguments,
                      forms::ParseParameters("ingest", request_.parameters));
     options_ = arguments.input;
@@ -136,9 +136,10 @@ class Events {
 
 absl::StatusOr<HttpReply> TakeEvents(Node& node, Bodies& bodies, HttpRequest& request,
                                      const std::string& counter) {
+  HEADCOUNT_TRY(node.Authorize(kMethod, Role::kWrite, request.Header("Authorization")));
   const SteadyClock::time_point start = SteadyClock::now();
   absl::StatusOr<HttpReply> reply = Events(node, bodies, request).Take(counter);
-  node.metrics.Method("HttpEvents").Observe(reply.status().code(), start);
+  node.metrics.Method(kMethod).Observe(reply.status().code(), start);
   return reply;
 }
 

@@ -38,9 +38,7 @@ absl::StatusOr<int64_t> LookBackOf(const HttpRequest& request) {
   return seconds * 1000 - (is_open ? 1 : 0);
 }
 
-absl::Status ReadRequest(Node& node, Bodies& bodies, HttpRequest& request,
-                         remote::ReadRequest& to) {
-  HEADCOUNT_TRY(node.access.Check(request.Header("Authorization"), Role::kRead));
+absl::Status ReadRequest(Bodies& bodies, HttpRequest& request, remote::ReadRequest& to) {
   Bodies::Body body(bodies);
   HEADCOUNT_TRY(body.Read(request));
   if (body.text.size() > kMostRequestBytes) {
@@ -78,7 +76,11 @@ absl::StatusOr<HttpReply> Read(Node& node, Bodies& bodies, HttpRequest& request,
   const SteadyClock::time_point start = SteadyClock::now();
   remote::ReadRequest read;
   const absl::StatusOr<int64_t> look_back = LookBackOf(request);
-  if (status.ok()) status = ReadRequest(node, bodies, request, read);
+  const std::string authorization = request.Header("Authorization");
+  if (status.ok()) {
+    HEADCOUNT_TRY(node.Authorize(kMethod, Role::kRead, authorization));
+    status = ReadRequest(bodies, request, read);
+  }
   status.Update(look_back.status());
   if (!status.ok()) {
     node.metrics.Method(kMethod).Observe(status.code(), start);
@@ -89,16 +91,14 @@ absl::StatusOr<HttpReply> Read(Node& node, Bodies& bodies, HttpRequest& request,
     HEADCOUNT_ASSIGN(std::string nothing, Answer(node.catalog, read, 0, nullptr));
     return HttpReply{.type = kType, .body = std::move(nothing)};
   }
-  return Relay::Run(request, kType,
-                    [&node, read, look_back = *look_back,
-                     authorization = request.Header("Authorization")](Relay& relay) {
-                      return node.Run(kMethod, Role::kRead, authorization, [&] {
-                        HEADCOUNT_ASSIGN(const std::string answer,
-                                         Answer(node.catalog, read, look_back,
-                                                [&] { return relay.CheckWanted(); }));
-                        return relay.Write(answer);
-                      });
-                    });
+  return Relay::Run(
+      request, kType, [&node, read, look_back = *look_back, authorization](Relay& relay) {
+        return node.Run(kMethod, Role::kRead, authorization, [&] {
+          HEADCOUNT_ASSIGN(const std::string answer, Answer(node.catalog, read, look_back,
+                                                            [&] { return relay.CheckWanted(); }));
+          return relay.Write(answer);
+        });
+      });
 }
 
 }  // namespace

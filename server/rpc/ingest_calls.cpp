@@ -86,11 +86,11 @@ class StreamReactor : public grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>, pu
   StreamReactor(grpc::CallbackServerContext& context, Node& node, MethodMetrics& method,
                 absl::Status status)
       : context_(context), node_(node), method_(method) {
-    if (++node.streams > kMaxStreams) {
-      status.Update(Error(absl::StatusCode::kResourceExhausted,
-                          "a server takes at most {} ingest streams", kMaxStreams));
+    if (++node.streams > kMaxStreams && status.ok()) {
+      status = Error(absl::StatusCode::kResourceExhausted,
+                     "a server takes at most {} ingest streams", kMaxStreams);
+      method.Observe(status.code(), SteadyClock::now());
     }
-    if (!status.ok()) method.Observe(status.code(), SteadyClock::now());
     Update([&] {
       status_ = ToGrpc(status);
       has_ended_ = !status.ok();
@@ -235,19 +235,20 @@ absl::StatusOr<v1::Ack> IngestOwnBatch(Node& node, const v1::Batch& head, const 
 
 grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>* IngestCalls::Stream(
     grpc::CallbackServerContext& context) {
-  return new StreamReactor(context, node_, streamed_,
-                           node_.access.Check(Header(context, "authorization"), Role::kWrite));
+  return new StreamReactor(
+      context, node_, streamed_,
+      node_.Authorize(kStreamed, Role::kWrite, Header(context, "authorization")));
 }
 
 grpc::ServerUnaryReactor* IngestCalls::Unary(grpc::CallbackServerContext& context,
                                              const ByteBuffer& batch, ByteBuffer& reply) {
   auto* reactor = new UnaryReactor(context, reply);
-  const absl::Status allowed = node_.access.Check(Header(context, "authorization"), Role::kWrite);
+  const absl::Status allowed =
+      node_.Authorize(kUnary, Role::kWrite, Header(context, "authorization"));
   if (allowed.ok()) {
     ByteBuffer bytes = batch;
     node_.pipeline->Submit(std::make_unique<GrpcBatch>(node_, &unary_, *reactor, bytes));
   } else {
-    unary_.Observe(allowed.code(), SteadyClock::now());
     reactor->Finish(ToGrpc(allowed));
   }
   return reactor;

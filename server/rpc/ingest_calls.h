@@ -11,8 +11,8 @@ class IngestCalls {
  public:
   explicit IngestCalls(Node& node)
       : node_(node),
-        streamed_(node.metrics.Method("Ingest")),
-        unary_(node.metrics.Method("IngestBatch")) {}
+        streamed_(node.metrics.Method(kStreamed)),
+        unary_(node.metrics.Method(kUnary)) {}
 
   grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* Stream(
       grpc::CallbackServerContext& context);
@@ -20,6 +20,9 @@ class IngestCalls {
                                   const grpc::ByteBuffer& batch, grpc::ByteBuffer& reply);
 
  private:
+  static constexpr char kStreamed[] = "Ingest";
+  static constexpr char kUnary[] = "IngestBatch";
+
   Node& node_;
   MethodMetrics& streamed_;
   MethodMetrics& unary_;
