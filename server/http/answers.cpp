@@ -155,9 +155,11 @@ absl::StatusOr<HttpReply> RunCommand(Node& node, HttpRequest& request, const std
   const Command& found = *std::ranges::find(kCommands, command, &Command::name);
   const std::string authorization = request.Header("Authorization");
   HEADCOUNT_TRY(node.Authorize(found.method, found.role, authorization));
-  HEADCOUNT_TRY(request.ReadBody(kMaxMessageBytes, [](std::string_view /*body*/) {
-    return Invalid("this route takes no body; give the parameters in the URL");
-  }));
+  if (request.has_body) {
+    HEADCOUNT_TRY(request.ReadBody(kMaxMessageBytes, [](std::string_view /*body*/) {
+      return Invalid("this route takes no body; give the parameters in the URL");
+    }));
+  }
   if (counters.size() > std::max<size_t>(found.most_counters, 1)) {
     return Invalid("{} takes at most {} counters", command, found.most_counters);
   }

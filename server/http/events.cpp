@@ -31,9 +31,6 @@ class Events {
     HEADCOUNT_TRY(node_.catalog.Refresh());
     HEADCOUNT_ASSIGN(const v1::Counter described, node_.Describe(counter, false, nullptr));
     HEADCOUNT_TRY(forms::FitToCounter(described.schema(), options_));
-    if (request_.Header("Content-Length").empty() && request_.Header("Transfer-Encoding").empty()) {
-      return Invalid("a body needs a Content-Length, or chunks");
-    }
     HEADCOUNT_TRY(body_.Read(request_));
 
     v1::Batch head;

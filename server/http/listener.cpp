@@ -72,9 +72,10 @@ class Exchange final : public HttpRequest {
       : request_(const_cast<httplib::Request&>(request)),
         reader_(reader),
         limit_(std::move(limit)),
-        encoding_(request.get_header_value(kEncoding)),
-        has_unread_body_(request.get_header_value("Content-Length", "0") != "0" ||
-                         request.has_header("Transfer-Encoding")) {
+        encoding_(request.get_header_value(kEncoding)) {
+    has_body = request.get_header_value("Content-Length", "0") != "0" ||
+               request.has_header("Transfer-Encoding");
+    has_unread_body_ = has_body;
     method = request.method == "HEAD" ? "GET" : request.method;
     path = request.path;
     parameters.assign(request.params.begin(), request.params.end());
@@ -93,8 +94,11 @@ class Exchange final : public HttpRequest {
     if (request_.is_multipart_form_data()) {
       return absl::UnimplementedError("send the rows as the body itself, and not as a form's part");
     }
-    if (request_.has_header("Transfer-Encoding") &&
-        !httplib::detail::is_chunked_transfer_encoding(request_.headers)) {
+    if (!request_.has_header("Transfer-Encoding")) {
+      if (Header("Content-Length").empty()) {
+        return Invalid("a body needs a Content-Length, or chunks");
+      }
+    } else if (!httplib::detail::is_chunked_transfer_encoding(request_.headers)) {
       return Invalid("the only Transfer-Encoding is chunked");
     }
     if (!std::ranges::all_of(Header("Content-Length"), absl::ascii_isdigit)) {
@@ -146,7 +150,7 @@ class Exchange final : public HttpRequest {
   const httplib::ContentReader* reader_;
   const Limit limit_;
   const std::string encoding_;
-  bool has_unread_body_;
+  bool has_unread_body_ = false;
 };
 
 // It runs each connection itself. The library would go on reading requests from one after a fault,

@@ -18,13 +18,15 @@ class HttpRequest {
   // Empty if there is none.
   virtual std::string Header(const char* name) const = 0;
   // Hands over the body as it comes, without undoing a Content-Encoding. A body that is too slow
-  // gives DEADLINE_EXCEEDED, and one over `most_bytes` OUT_OF_RANGE.
+  // gives DEADLINE_EXCEEDED, and one over `most_bytes` OUT_OF_RANGE. One whose end cannot be told
+  // from the headers is refused.
   virtual absl::Status ReadBody(size_t most_bytes,
                                 absl::FunctionRef<absl::Status(std::string_view)> take) = 0;
 
   std::string method;  // GET for a HEAD too.
   std::string path;
   std::vector<std::pair<std::string, std::string>> parameters;  // In order of name.
+  bool has_body = false;               // By its headers. One in chunks may still be empty.
   std::function<bool()> is_abandoned;  // It can be asked until the reply has been written.
 };
 
