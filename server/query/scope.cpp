@@ -22,11 +22,13 @@ absl::StatusOr<v1::Selection> Snapped(v1::Selection selection, std::span<const S
     HEADCOUNT_ASSIGN(int64_t time, SecondsOf(given, is_end ? "end" : "start"));
     if (is_end && given.nanos() > 0) ++time;
     for (int round = 0; round < kMostRounds; ++round) {
+      const int64_t before = time;
       for (const Source& source : sources) {
         const std::shared_ptr<const Windows> windows = source.table->windows();
         if (windows->seconds() == 0) continue;
         time = is_end ? windows->Around(time - 1).end : windows->Around(time).start;
       }
+      if (time == before) break;
     }
     given.set_seconds(time);
     given.set_nanos(0);
