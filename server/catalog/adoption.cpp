@@ -173,10 +173,8 @@ class Adoption {
       united.applied.Add(range);
     }
     internal::StoredProducer& stored = *counter.record.add_producers();
-    StoreProgress(united.id, producer, stored);
-    stored.set_name(producer.name);
+    StoreProducer(united.id, producer, stored);
     stored.set_input(united.input);
-    stored.set_temporary(producer.is_temporary);
     return absl::OkStatus();
   }
 

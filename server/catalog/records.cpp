@@ -22,6 +22,13 @@ void StoreProgress(uint64_t id, const Producer& producer, internal::StoredProduc
   to.mutable_checksums()->Add(producer.checksums.begin(), producer.checksums.end());
 }
 
+void StoreProducer(uint64_t id, const Producer& producer, internal::StoredProducer& to) {
+  StoreProgress(id, producer, to);
+  to.set_name(producer.name);
+  to.set_input(producer.input);
+  to.set_temporary(producer.is_temporary);
+}
+
 v1::Counter Describe(const Counter& counter) {
   v1::Counter described = counter.settings.load()->counter();
   const TableUsage usage = counter.table->usage();
@@ -50,11 +57,7 @@ void AppendRecords(const Counter& counter, std::vector<internal::Record>& record
     if (records.back().producers_size() == kItemsPerRecord) {
       records.push_back(Naming(counter.incarnation));
     }
-    internal::StoredProducer& stored = *records.back().add_producers();
-    StoreProgress(id, producer, stored);
-    stored.set_name(producer.name);
-    stored.set_input(producer.input);
-    stored.set_temporary(producer.is_temporary);
+    StoreProducer(id, producer, *records.back().add_producers());
   }
   counter.batch_keys.Store(
       [&] -> internal::Record& { return records.emplace_back(Naming(counter.incarnation)); });

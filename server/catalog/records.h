@@ -16,6 +16,8 @@ v1::Counter Describe(const Counter& counter);
 internal::StoredCounter Stored(const Counter& counter);
 // All of a producer that batches change.
 void StoreProgress(uint64_t id, const Producer& producer, internal::StoredProducer& to);
+// The whole of it.
+void StoreProducer(uint64_t id, const Producer& producer, internal::StoredProducer& to);
 void AddRanges(const std::vector<Positions>& ranges,
                google::protobuf::RepeatedPtrField<v1::Range>& to);
 

@@ -8,7 +8,6 @@ namespace headcount::server {
 namespace {
 
 constexpr int kMaxRollups = 8;
-constexpr int64_t kDay = 86'400;
 constexpr int64_t kLongestWindow = 3660 * kDay;
 // Enough wide windows to meet each change of the clocks, and each length of a month.
 constexpr int kBoundariesToCheck = 800;

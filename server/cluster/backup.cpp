@@ -5,10 +5,8 @@
 namespace headcount::server {
 namespace {
 
-constexpr uint64_t kChunkBytes = uint64_t{1} << 20;
-// A smaller segment shares a file, until that has so much.
-constexpr uint64_t kLeastOwnBytes = uint64_t{1} << 20;
-constexpr uint64_t kSharedFileBytes = uint64_t{16} << 20;
+constexpr uint64_t kChunkBytes = Log::kChunkBytes;
+constexpr uint64_t kSharedFileBytes = SegmentBatch::kSharedFileBytes;
 // Fetched at once, while as much is being sent.
 constexpr uint64_t kAheadBytes = uint64_t{32} << 20;
 constexpr size_t kAheadChunks = 1024;
@@ -25,14 +23,15 @@ class Layout {
  public:
   void Add(const Segment& segment, internal::Record& record) {
     const uint64_t bytes = segment.place.bytes;
-    if (filled_ >= kSharedFileBytes || bytes >= kLeastOwnBytes) {
+    const bool is_large = bytes >= SegmentBatch::kLeastOwnBytes;
+    if (filled_ >= kSharedFileBytes || is_large) {
       ++file_;
       filled_ = 0;
     }
     internal::StoredSegment& stored = *record.add_segments() = Stored(segment.place);
     stored.set_file(file_);
     stored.set_offset(filled_);
-    filled_ = bytes >= kLeastOwnBytes ? kSharedFileBytes : filled_ + bytes;
+    filled_ = is_large ? kSharedFileBytes : filled_ + bytes;
     for (uint64_t offset = 0; offset < bytes; offset += kChunkBytes) {
       chunks_.push_back({file_, &segment.place, {offset, std::min(kChunkBytes, bytes - offset)}});
     }

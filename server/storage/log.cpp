@@ -16,7 +16,6 @@ constexpr size_t kLargeEntryBytes = size_t{1} << 20;
 // A snapshot is synced this often, so that the log's syncs never queue behind much of it.
 constexpr size_t kSnapshotSyncBytes = size_t{16} << 20;
 constexpr size_t kQueuedBytes = size_t{8} << 20;
-constexpr size_t kChunkBytes = size_t{1} << 20;
 
 }  // namespace
 

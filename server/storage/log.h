@@ -19,6 +19,7 @@ class Log {
   // False if the log was closed first, so that the entry may or may not be on disk.
   using Committed = std::function<void(bool is_durable)>;
   using ChunkSink = std::function<absl::Status(const std::string& file, std::string_view data)>;
+  static constexpr uint64_t kChunkBytes = uint64_t{1} << 20;  // The most that a backup gives it.
 
   static absl::StatusOr<std::unique_ptr<Log>> Open(std::shared_ptr<Directory> directory,
                                                    const Replayer& replayer);

@@ -9,8 +9,6 @@ namespace {
 
 using Mode = Directory::Mode;
 
-constexpr size_t kLeastOwnBytes = size_t{1} << 20;
-constexpr size_t kSharedFileBytes = size_t{16} << 20;
 constexpr size_t kWriteBytes = size_t{8} << 20;
 
 }  // namespace

@@ -86,6 +86,9 @@ class SegmentFiles {
 // A large segment gets a file of its own, and small ones share files.
 class SegmentBatch : public SegmentOutput {
  public:
+  static constexpr size_t kLeastOwnBytes = size_t{1} << 20;
+  static constexpr size_t kSharedFileBytes = size_t{16} << 20;  // It takes no more after so many.
+
   explicit SegmentBatch(SegmentFiles& files) : files_(files) {}
 
   absl::Status Append(std::span<const char> bytes) override;
