@@ -1,7 +1,8 @@
 headcount_library(server
   convert.cpp node.cpp server.cpp store.cpp
-  catalog/adoption.cpp catalog/batch_keys.cpp catalog/catalog.cpp catalog/changes.cpp catalog/compactor.cpp catalog/expiry.cpp
-  catalog/flusher.cpp catalog/merging.cpp catalog/producers.cpp catalog/records.cpp
+  catalog/adoption.cpp catalog/batch_keys.cpp catalog/catalog.cpp catalog/changes.cpp
+  catalog/compactor.cpp catalog/expiry.cpp catalog/flusher.cpp catalog/merging.cpp
+  catalog/persistence.cpp catalog/producers.cpp catalog/records.cpp
   catalog/rewriting.cpp catalog/rollups.cpp catalog/snapshots.cpp catalog/window_events.cpp
   cluster/arrow_store.cpp cluster/backup.cpp cluster/checkpoint.cpp cluster/claims.cpp
   cluster/cluster.cpp cluster/collector.cpp cluster/disk_cache.cpp cluster/journal.cpp

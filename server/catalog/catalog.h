@@ -1,6 +1,7 @@
 // Everything that one store holds, and the one way in which it changes: a record, which takes
 // effect in memory and goes to the log in the same order. In a cluster it goes to the shared log
-// first, and takes effect when it comes back from there.
+// first, and takes effect when it comes back from there. catalog.cpp has the state and what a
+// record does to it, and persistence.cpp all that concerns the disk or the cluster.
 #pragma once
 
 #include <map>
