@@ -4,7 +4,7 @@ import subprocess
 import sys
 import threading
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from decimal import Decimal
 
 import pytest
@@ -13,6 +13,7 @@ import headcount
 from harness import wait_for
 
 NOON = datetime(2024, 3, 1, 12, tzinfo=UTC)
+FIRST = datetime(1, 1, 1, tzinfo=UTC)
 
 
 def totals(client, counter, **options):
@@ -62,6 +63,37 @@ def test_a_bad_event_costs_only_itself(client, create):
     with pytest.raises(headcount.DataError, match="fifty"):
         producer.flush()
     assert totals(client, counter) == [(50, 50)]
+
+
+@pytest.mark.parametrize(
+    ("field", "last_good", "bad"),
+    [
+        ("key", "k" * 65_536, "k" * 65_537),
+        ("path", "é" * 2048, "é" * 2048 + "/"),
+        ("status", 1 - 2**63, -(2**63)),
+        ("time", FIRST, FIRST.replace(tzinfo=timezone(timedelta(minutes=1)))),
+        ("time", "2024-03-01T12:00Z", "noon\n\x1b[2J"),
+    ],
+    ids=["key", "label", "int label", "time", "control characters"],
+)
+def test_an_event_past_a_limit_costs_only_itself(client, create, caplog, field, last_good, bad):
+    counter = create(by={"path": "string", "status": "int"}, window="1h")
+    producer = client.producer(counter, "live")
+
+    def add(**event):
+        event = {"key": "k", "path": "/", "status": 200, "time": NOON} | event
+        key, time = event.pop("key"), event.pop("time")
+        producer.add(key, event, time=time)
+
+    add(**{field: last_good})
+    add(**{field: bad})
+    with pytest.raises(headcount.DataError, match="left out"):
+        producer.flush()
+    add()
+    assert producer.flush().counted == client.count(counter)[0].events == 2
+    [message] = caplog.messages
+    assert message.isprintable()
+    assert len(message) < 1000
 
 
 def test_a_rerun_counts_nothing_twice_and_send_keeps_the_order(client, create):

@@ -171,12 +171,36 @@ def test_an_id_knows_the_rows_that_passed(client, create):
 
 
 @pytest.mark.parametrize("bad", ["1.23457E+15", "x" * 70_000], ids=["client", "server"])
-def test_a_bad_row_has_its_number_among_all_rows(client, create, bad):
+def test_a_bad_row_has_its_number_among_all_rows(client, create, bad, monkeypatch):
+    monkeypatch.setattr("headcount._limits.KEY_BYTES", 1 << 20)
     chunk = {"user": [bad, "ann", "bo"], "type": list("bab")}
     chunks = [chunk, chunk | {"user": [bad, bad, "cy"]}]
     with pytest.raises(headcount.InvalidArgumentError) as raised:
         client.ingest(create(), chunks, key="user", only={"type": "a"})
     assert raised.value.row == 4
+
+
+@pytest.mark.parametrize(
+    ("columns", "column"),
+    [
+        ({"key": "long"}, "long"),
+        ({"key": ["half", "half"]}, "half,half"),
+        ({"key": "some", "key_else": "long"}, "long"),
+        ({"key": "some", "label_columns": {"path": "half"}}, "half"),
+    ],
+)
+def test_a_row_past_a_limit_is_found_before_any_is_sent(client, create, columns, column):
+    counter = create(by="path")
+    rows = {
+        "some": ["a", None],
+        "half": ["a", "h" * 32_765],
+        "long": ["a", "l" * 65_537],
+        "path": pa.DictionaryArray.from_arrays([0, 0], ["/", "unused" * 1000]),
+    }
+    with pytest.raises(headcount.DataError, match=f"'{column}' has .* limit") as raised:
+        client.ingest(counter, rows, **columns)
+    assert raised.value.row == 1
+    assert client.ingest(counter, rows, key="some").counted == client.count(counter)[0].events == 2
 
 
 def test_key_else_is_read_only_where_the_key_is_missing(client, create):

@@ -88,7 +88,8 @@ def test_refused_positions(client, create, positions):
 
 
 @pytest.mark.parametrize("bad", ["x" * 70_000, 0.5], ids=["by the server", "by the client"])
-def test_resuming_after_a_refusal(client, create, bad):
+def test_resuming_after_a_refusal(client, create, bad, monkeypatch):
+    monkeypatch.setattr("headcount._limits.KEY_BYTES", 1 << 20)
     counter = create()
     with pytest.raises(headcount.InvalidArgumentError) as raised:
         client.ingest(counter, iter([["a", "b"], [None, bad]]))

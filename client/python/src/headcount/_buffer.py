@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from headcount._errors import DataError
+from headcount._errors import DataError, printable
 from headcount._failover import log
 from headcount._model import IngestReport
 
@@ -149,7 +149,7 @@ class Buffer:
                     self._leave_out(run.events[0], error)
 
     def _leave_out(self, event: Event, cause: DataError) -> None:
-        error = DataError(f"the added event {event!r} is left out: {cause}")
+        error = DataError(f"the added event {printable(repr(event))} is left out: {cause}")
         log.error("%s", error)
         with self._lock:
             self._left_out = self._left_out or error

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pyarrow import types
 
 from headcount._arrays import all_missing, cast, is_binary, is_text, null_where, plain, require
-from headcount._errors import DataError, bad_row
+from headcount._errors import DataError, bad_row, printable
 
 Converter = Callable[[pa.Array], pa.Array]
 
@@ -43,7 +43,15 @@ def convert(
         raise DataError(f"column {name!r} has type {array.type}: {error}") from None
     except ValueError:
         row = bisect_left(range(len(array)), True, key=lambda last: fails(last) is not None)
-    raise bad_row(DataError(f"column {name!r} has {array[row]}: {fails(row)}"), int(numbers[row]))
+    problem = f"column {name!r} has {_shown(array[row])}: {fails(row)}"
+    raise bad_row(DataError(problem), int(numbers[row]))
+
+
+def _shown(field: pa.Scalar) -> str:
+    try:
+        return printable(str(field))
+    except (OverflowError, ValueError):
+        return "a value that Python cannot print"
 
 
 def require_unrounded(floats: pa.Array) -> None:

@@ -96,6 +96,7 @@ _BY_CODE = {kind.code: kind for kind in Error.__subclasses__()}
 _BY_CODE[grpc.StatusCode.CANCELLED] = UnavailableError
 _RESET = re.compile("RST_STREAM|Stream removed")
 _BY_NUMBER = {code.value[0]: code for code in grpc.StatusCode}
+_SHOWN_CHARACTERS = 200
 
 
 def from_status(code: grpc.StatusCode | int, message: str | None) -> Error:
@@ -107,6 +108,12 @@ def from_status(code: grpc.StatusCode | int, message: str | None) -> Error:
     error = _BY_CODE.get(code, Error)(message or code.name)
     error.code = code
     return error
+
+
+def printable(text: str) -> str:
+    """The user's text, short and on one line, for a message that may reach a log."""
+    short = text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}..."
+    return short if short.isprintable() else repr(short)
 
 
 def bad_row(error: Error, row: int) -> Error:

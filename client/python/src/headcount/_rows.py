@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from headcount import _arrays, _columns, _convert, _ips, _sources, _times, _values
+from headcount import _arrays, _columns, _convert, _ips, _limits, _sources, _times, _values
 from headcount._columns import Columns, named
 from headcount._convert import Converter
 from headcount._errors import DataError
@@ -127,9 +127,9 @@ def _to_rows(
 
 
 def _label_converter(kind: LabelType, columns: Columns) -> Converter:
-    if kind == "int":
-        return _convert.to_ints
-    return partial(_convert.to_dictionary, raw_bytes=columns.get("raw_bytes", False))
+    to_strings = partial(_convert.to_dictionary, raw_bytes=columns.get("raw_bytes", False))
+    to_labels: Converter = _convert.to_ints if kind == "int" else to_strings
+    return lambda array: _limits.labels(to_labels(array))
 
 
 def _keys(fields: _Fields, kind: KeyType, columns: Columns) -> pa.Array:
@@ -141,17 +141,20 @@ def _keys(fields: _Fields, kind: KeyType, columns: Columns) -> pa.Array:
     }
     parts = [fields.convert(name, converters[kind]) for name in _key_columns(columns)]
     keys = parts[0] if len(parts) == 1 else _convert.join_key(parts)
+    keys = fields.convert(",".join(_key_columns(columns)), _limits.keys, keys)
     if not (other := columns.get("key_else")):
         return keys
     # The other column is checked only where it is used.
     lacks = pc.equal(keys, b"") if kind == "string" else keys.is_null()
     used = pa.array(np.arange(len(keys)), mask=~lacks.to_numpy(zero_copy_only=False))
     others = fields.convert(other, converters[kind], _arrays.take(fields.arrays[other], used))
-    return pc.if_else(lacks, others, keys)
+    return pc.if_else(lacks, fields.convert(other, _limits.keys, others), keys)
 
 
 def _times_of(fields: _Fields, columns: Columns) -> pa.Array:
-    to_times = partial(_times.to_times, unit=columns.get("time_unit"), tz=columns.get("tz"))
+    def to_times(array: pa.Array) -> pa.Array:
+        return _limits.times(_times.to_times(array, columns.get("time_unit"), columns.get("tz")))
+
     names = named(columns, "time")
     if len(names) == 1:
         return fields.convert(names[0], to_times)

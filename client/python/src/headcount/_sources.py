@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from headcount import _ips, _nested
-from headcount._errors import DataError
+from headcount._errors import DataError, printable
 
 KEYS = "keys"
 """The column name given to data that is nothing but keys."""
@@ -162,7 +162,7 @@ def _copy(table: pa.Table) -> pa.Table:
 
 
 def _check_names(names: Wanted, available: Sequence[Any]) -> Sequence[str]:
-    found = ", ".join(map(str, available))
+    found = ", ".join(printable(str(name)) for name in available)
     if not names.all:
         raise DataError(f"say which column is the key, with key=; the data has: {found}")
     present = [name for name in names.all if name in available or name not in names.optional]

@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from headcount._arrays import all_missing, cast, is_text, null_where, plain, require
+from headcount._limits import DIGITS_OF_UNIT, YEARS_1_TO_9999
 
 _INSTANT = pa.timestamp("s", "UTC")
-_DIGITS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
-_YEARS_1_TO_9999 = range(-62_135_596_800, 253_402_300_800)
 # The seconds from 1973 to 2096. In a unit that is too fine, they all fall in early 1970.
 _LIKELY = range(100_000_000, 4_000_000_000)
 _NUMBER = r"^[+-]?([0-9]{1,20}(\.[0-9]{0,12})?|\.[0-9]{1,12})([eE][+-]?[01]?[0-9])?$"
@@ -98,16 +97,16 @@ def _from_epochs(numbers: pa.Array, unit: str) -> pa.Array:
 def _check_unit(ticks: pa.Array, unit: str) -> None:
     """Seconds are never too fine, and a time that is only far ahead is for the server to skip."""
     least, most = (each.as_py() for each in pc.min_max(ticks).values())
-    scale = 10 ** _DIGITS[unit]
-    suspects = [end for end in (least, most) if end // scale not in _YEARS_1_TO_9999]
+    scale = 10 ** DIGITS_OF_UNIT[unit]
+    suspects = [end for end in (least, most) if end // scale not in YEARS_1_TO_9999]
     if unit != "s" and least < _LIKELY.stop * scale // 1000:
         numbers = ticks.drop_null().to_numpy()
-        for digits in range(0, _DIGITS[unit], 3):
+        for digits in range(0, DIGITS_OF_UNIT[unit], 3):
             seconds = numbers // 10**digits
             suspects += numbers[(seconds >= _LIKELY.start) & (seconds < _LIKELY.stop)][:1].tolist()
     if not suspects:
         return
-    for other, digits in _DIGITS.items():
+    for other, digits in DIGITS_OF_UNIT.items():
         if (second := suspects[0] // 10**digits) in _LIKELY:
             when = datetime.fromtimestamp(second, UTC)
             raise ValueError(
@@ -133,7 +132,7 @@ def _from_text(text: pa.Array, unit: str | None, tz: str | None) -> pa.Array:
         except ValueError:
             parts.append(_from_loose_iso(clocks, tz))
     times = pc.coalesce(*parts)
-    if any(end.value not in _YEARS_1_TO_9999 for end in pc.min_max(times).values()):
+    if any(end.value not in YEARS_1_TO_9999 for end in pc.min_max(times).values()):
         raise ValueError(_OUT_OF_RANGE)
     return times
 
