@@ -98,3 +98,15 @@ def test_no_hint_without_cause(client, pages):
         assert client.count(pages, where={"path": "a,b"})[0].events == len(STATUSES)
         assert not client.count(pages, where={"path": "a,b"}, at_least=100)
         assert not client.count(pages, where={"path": "/none"}, exclude={"path": "*"}, by="path")
+
+
+@pytest.mark.parametrize("form", ["where", "exclude"])
+@pytest.mark.parametrize("empty", ["", b"", ["/", ""]])
+def test_empty_text_removes_nothing(client, create, pages, form, empty):
+    selection = {form: {"path": empty}}
+    with pytest.raises(headcount.InvalidArgumentError, match="give None"):
+        client.delete(pages, **selection)
+    with pytest.raises(headcount.InvalidArgumentError, match="give None"):
+        client.merge(create(**SCHEMA), pages, replace=True, allow_shrink=True, **selection)
+    assert client.count(pages)[0].events == len(CELLS)
+    assert client.delete(pages, where={"path": None}).cells_removed == len(STATUSES)

@@ -22,7 +22,7 @@ from headcount._errors import SkippedRowsWarning
 from headcount._model import Change, IngestReport, ProducerInfo, Status
 from headcount._producer import Producer, send_once, warn_of_skipped
 from headcount._queries import QueryCalls
-from headcount._selection import Selection, hint_at_where, select
+from headcount._selection import Selection, check_removed, hint_at_where, select
 from headcount.v1 import headcount_pb2 as pb
 
 
@@ -175,6 +175,8 @@ class Client(CounterCalls, QueryCalls):
             replace=replace,
             allow_shrink=allow_shrink,
         )
+        if replace:
+            check_removed(request.selection)
         change = self._change("Merge", request)
         if change.windows_skipped:
             message = f"{change.windows_skipped:,} windows were older than the target's retention"
@@ -211,6 +213,7 @@ class Client(CounterCalls, QueryCalls):
             incarnation=incarnation_of(counter),
             selection=select(selection),
         )
+        check_removed(request.selection)
         change = self._change("Delete", request)
         if not change.cells_removed:
             hint_at_where(request.selection)

@@ -78,6 +78,15 @@ def sides(
     return side(counters, a), side(counters if other is None else other, b)
 
 
+def check_removed(selection: pb.Selection) -> None:
+    """The server reads empty text as the null label, but it is most often a setting not made."""
+    for each in selection.where:
+        if pb.Label(text="") in each.labels or pb.Label(binary=b"") in each.labels:
+            raise InvalidArgumentError(
+                f"the label of {each.dimension!r} is empty; if the null label is meant, give None"
+            )
+
+
 def hint_at_where(*selections: pb.Selection) -> None:
     """For a method of the client that selected nothing: a label may have been meant as several."""
     for each in chain.from_iterable(selection.where for selection in selections):
