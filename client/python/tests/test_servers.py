@@ -174,14 +174,26 @@ def events_of(server):
     return server.metrics()["headcount_events_total"]
 
 
-def test_batches_are_spread(three, connect):
-    client = connect(three.servers)
-    # Behind one name, streams go to the servers that are connected when they open.
-    if len(client._connection._servers._addresses) == 1:
-        lists = 'headcount_rpc_duration_seconds_count{code="OK",method="ListCounters"}'
-        wait_for(lambda: client.counters() and all(lists in s.metrics() for s in three.servers))
-    assert client.ingest("c", keys(0, 30)).counted == 30 * BATCH_ROWS
-    assert all(events_of(server) for server in three.servers)
+@pytest.mark.parametrize("late", [0, 2])
+def test_batches_are_spread(three, connect, late):
+    """Also over servers whose connections come up after the ingest has begun."""
+    for server in three.servers[:late]:
+        server.pause()
+    batches = 0
+
+    def chunks():
+        nonlocal batches
+        while batches < 600:
+            yield keys(batches, 6)
+            batches += 6
+            for server in three.servers:
+                server.resume()
+            if all(map(events_of, three.servers)):
+                return
+
+    assert connect(three.servers).ingest("c", chunks()).counted == batches * BATCH_ROWS
+    assert all(map(events_of, three.servers))
+    assert three.json("count", "c")[0]["events"] == batches * BATCH_ROWS
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])

@@ -49,8 +49,10 @@ _FAILING = grpc.ChannelConnectivity.TRANSIENT_FAILURE.value[0]
 class Route:
     """A way to one server."""
 
-    def __init__(self, channel: grpc.Channel) -> None:
+    def __init__(self, channel: grpc.Channel, *, is_shared: bool) -> None:
         self.channel = channel
+        self.is_shared = is_shared
+        """Each call goes to the next of a name's servers that is connected at the time."""
         # The public `subscribe` reports late, from a thread that raises if the channel closes.
         self._core: Any = channel._channel  # type: ignore[attr-defined]
         self.failed_at = -math.inf
@@ -122,7 +124,7 @@ class Servers:
                 keepalive = _IMPATIENT if sum(counts.values()) > 1 else _PATIENT
                 for address, count in counts.items():
                     channel = self._open(address, keepalive)
-                    self._routes += [Route(channel) for _ in range(count)]
+                    self._routes += [Route(channel, is_shared=count > 1) for _ in range(count)]
                 random.shuffle(self._routes)
             return self._routes
 

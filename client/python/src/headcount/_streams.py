@@ -1,6 +1,7 @@
 """Spreads batches over Ingest streams, one to each server, and pairs them with their replies."""
 
 import threading
+import time
 from dataclasses import dataclass
 from queue import Empty, SimpleQueue
 
@@ -17,6 +18,9 @@ from headcount.v1 import headcount_pb2 as pb
 # Batches in flight.
 _WINDOW_PER_STREAM = 16
 _WINDOW = 64
+# The streams to a name are replaced after pauses that double, to take in servers that connect late.
+_FIRST_RENEWAL_SECONDS = 0.02
+_LONGEST_RENEWAL_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -66,25 +70,32 @@ class Streams:
     def __init__(self, connection: Connection, failover: Failover) -> None:
         self._connection = connection
         self._failover = failover
-        self._open: dict[Route, _Stream] = {}
+        self._open: set[_Stream] = set()
+        self._current: dict[Route, _Stream] = {}
+        """Those that take new batches."""
+        self._lifetime = _FIRST_RENEWAL_SECONDS
+        self._renewed_at = time.monotonic()
         self._replies: _Replies = SimpleQueue()
 
     @property
     def in_flight(self) -> int:
-        return sum(len(stream.sent) for stream in self._open.values())
+        return sum(len(stream.sent) for stream in self._open)
 
     def is_full(self) -> bool:
-        return self.in_flight >= min(_WINDOW, _WINDOW_PER_STREAM * max(1, len(self._open)))
+        return self.in_flight >= min(_WINDOW, _WINDOW_PER_STREAM * max(1, len(self._current)))
 
     def has_reply(self) -> bool:
         return not self._replies.empty()
 
     def send(self, batch: Batch) -> None:
         """To the server that has the fewest in flight, so a slow one gets few."""
+        if time.monotonic() > self._renewed_at + self._lifetime:
+            self._renew()
         route = min(self._failover.routes(), key=self._load_of)
-        if route not in self._open:
-            self._open[route] = _Stream(self._connection, route, self._replies)
-        self._open[route].send(batch)
+        if route not in self._current:
+            self._current[route] = _Stream(self._connection, route, self._replies)
+            self._open.add(self._current[route])
+        self._current[route].send(batch)
 
     def receive(self, patience: float) -> tuple[pb.Ack | Error, list[Batch]]:
         """The next Ack with its batch, or the next transient failure with the batches it lost."""
@@ -94,7 +105,7 @@ class Streams:
             raise DeadlineExceededError(f"no batch was acknowledged in {patience:g} s") from None
         if isinstance(reply, pb.Ack):
             return reply, [self._answered(stream, reply)]
-        if self._open.get(stream.route) is stream:
+        if stream in self._open:
             self._leave(stream)
             if not isinstance(reply, UnavailableError):
                 raise reply
@@ -102,11 +113,21 @@ class Streams:
         return reply, list(stream.sent.values())
 
     def close(self) -> None:
-        for stream in list(self._open.values()):
+        for stream in list(self._open):
             self._leave(stream)
 
     def _load_of(self, route: Route) -> int:
-        return len(self._open[route].sent) if route in self._open else 0
+        return len(self._current[route].sent) if route in self._current else 0
+
+    def _renew(self) -> None:
+        """All at once, so that their successors get the servers in turn."""
+        self._renewed_at = time.monotonic()
+        self._lifetime = min(2 * self._lifetime, _LONGEST_RENEWAL_SECONDS)
+        for route in [route for route in self._current if route.is_shared]:
+            stream = self._current.pop(route)
+            stream.is_leaving = True
+            if not stream.sent:
+                self._leave(stream)
 
     def _answered(self, stream: _Stream, ack: pb.Ack) -> Batch:
         if not (batch := stream.sent.pop(ack.id, None)):
@@ -120,5 +141,7 @@ class Streams:
         return batch
 
     def _leave(self, stream: _Stream) -> None:
-        del self._open[stream.route]
+        self._open.remove(stream)
+        if self._current.get(stream.route) is stream:
+            del self._current[stream.route]
         stream.close()
