@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime, tzinfo
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, Self, TypeVar, overload
 
 import pyarrow as pa
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from headcount._arguments import Label
 from headcount.v1 import headcount_pb2 as pb
@@ -209,10 +211,20 @@ def _label_type(dimension: pb.Dimension, labels: list[Label]) -> pa.DataType:
     return pa.binary() if bytes in map(type, labels) else pa.string()
 
 
+def _time(message: Timestamp, zone: tzinfo) -> datetime:
+    return _time_at(message.seconds, message.nanos, zone)
+
+
+@lru_cache(maxsize=1 << 14)
+def _time_at(seconds: int, nanos: int, zone: tzinfo) -> datetime:
+    """The groups of an answer share their steps."""
+    return Timestamp(seconds=seconds, nanos=nanos).ToDatetime(zone)
+
+
 def _span(message: Any, zone: tzinfo) -> tuple[datetime | None, datetime | None]:
     return (
-        message.start.ToDatetime(zone) if message.HasField("start") else None,
-        message.end.ToDatetime(zone) if message.HasField("end") else None,
+        _time(message.start, zone) if message.HasField("start") else None,
+        _time(message.end, zone) if message.HasField("end") else None,
     )
 
 
@@ -226,13 +238,14 @@ def _label(message: pb.Label) -> Label:
 
 
 def _count_row(group: Group, row: pb.CountRow, zone: tzinfo) -> CountRow:
+    count = row.count
     return CountRow(
         group,
         *_span(row, zone),
-        distinct=row.count.distinct,
-        lower=row.count.lower,
-        upper=row.count.upper,
-        exact=row.count.exact,
+        distinct=count.distinct,
+        lower=count.lower,
+        upper=count.upper,
+        exact=count.exact,
         events=row.events,
         sum=Decimal(row.sum) if row.sum else None,
         min=Decimal(row.min) if row.min else None,
@@ -264,10 +277,10 @@ def _overlap_row(group: Group, row: pb.OverlapRow, zone: tzinfo) -> OverlapRow:
 def _cohort_row(group: Group, row: pb.CohortRow, zone: tzinfo) -> CohortRow:
     return CohortRow(
         group,
-        cohort=row.cohort.ToDatetime(zone),
+        cohort=_time(row.cohort, zone),
         age=row.age,
-        start=row.start.ToDatetime(zone),
-        end=row.end.ToDatetime(zone),
+        start=_time(row.start, zone),
+        end=_time(row.end, zone),
         size=_estimate(row.size),
         retained=_estimate(row.retained),
         rate=row.rate,
@@ -283,7 +296,7 @@ def _sketch_row(group: Group, row: pb.ExportResponse.Sketch, zone: tzinfo) -> Sk
 
 
 def _step_sketch_row(group: Group, row: pb.ExportResponse.Sketch, zone: tzinfo) -> StepSketchRow:
-    start, end = row.start.ToDatetime(zone), row.end.ToDatetime(zone)
+    start, end = _time(row.start, zone), _time(row.end, zone)
     return StepSketchRow(group, start, end, row.sketch, row.open, row.past_retention)
 
 
