@@ -15,12 +15,9 @@ A round's answers are checked again 60 rounds later, or at the end, by when its 
 and been compacted. Several runs may share a machine; give each its own --seed.
 """
 
-import argparse
 import random
-import shutil
 import signal
 import sys
-import tempfile
 import threading
 import time
 from collections import Counter, deque
@@ -29,6 +26,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import long_runs
 from chaos_clients import (
     BY_PART,
     RETRY,
@@ -253,22 +251,16 @@ def run(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--backend", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
-    directory = Path(tempfile.mkdtemp(prefix="headcount-chaos-"))
-    with PostgreSQL() as postgres, MinIO() as minio:
+    flags = long_runs.parse_flags(__doc__)
+    with long_runs.workplace("chaos") as directory, PostgreSQL() as postgres, MinIO() as minio:
         try:
             tally, seconds = run(
-                directory, postgres, minio, arguments.rounds, arguments.backend, arguments.seed
+                directory, postgres, minio, flags.rounds, flags.backend, flags.seed
             )
         finally:
             for service in postgres, minio:
                 (directory / f"{service.name}.log").write_text(service.log)
-    shutil.rmtree(directory)  # A failure leaves it to be looked at.
-    print("All answers agree.", ", ".join(f"{count} {what}" for what, count in tally.items()))
+    print("All answers agree.", long_runs.listed(tally))
     print(f"With one server killed, the longest call took {seconds:.2f} s.")
 
 

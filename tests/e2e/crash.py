@@ -10,13 +10,11 @@ clients' own retries must finish the work. The undisturbed run is always on the 
 Several runs may share a machine; give each its own --seed.
 """
 
-import argparse
 import contextlib
 import os
 import random
 import shutil
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -24,6 +22,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import format_1
+import long_runs
 import visits
 from programs import Argument, ServerProcess, free_port
 
@@ -269,15 +268,10 @@ def run(directory: Path, rounds: int, backend: str = "cpu", seed: int = 1) -> Co
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--backend", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
-    directory = Path(tempfile.mkdtemp(prefix="headcount-crash-"))
-    tally = run(directory, arguments.rounds, arguments.backend, arguments.seed)
-    shutil.rmtree(directory)  # A failure leaves it to be looked at.
-    print("All answers agree.", ", ".join(f"{count} {what}" for what, count in tally.items()))
+    flags = long_runs.parse_flags(__doc__)
+    with long_runs.workplace("crash") as directory:
+        tally = run(directory, flags.rounds, flags.backend, flags.seed)
+    print("All answers agree.", long_runs.listed(tally))
 
 
 if __name__ == "__main__":

@@ -7,12 +7,9 @@ durable server are killed, and stalled for less or more than a session's timeout
 partition's events, distinct keys and sum must be exact, and --bad-rows must have every bad message.
 """
 
-import argparse
 import json
 import random
-import shutil
 import sys
-import tempfile
 import threading
 import time
 from collections import Counter
@@ -20,6 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
+import long_runs
 from kafka_consumers import Consumer, have_shared
 from mock_kafka import Message, MockKafka, Topic
 from programs import ServerProcess, wait_for
@@ -153,14 +151,10 @@ def run(directory: Path, rounds: int, seed: int = 1, extra: int = 4) -> Counter[
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=1)
-    arguments = parser.parse_args()
-    directory = Path(tempfile.mkdtemp(prefix="headcount-kafka-chaos-"))
-    tally = run(directory, arguments.rounds, arguments.seed)
-    shutil.rmtree(directory)  # A failure leaves it to be looked at.
-    print("All counts are exact:", ", ".join(f"{count:,} {what}" for what, count in tally.items()))
+    flags = long_runs.parse_flags(__doc__, has_backend=False)
+    with long_runs.workplace("kafka-chaos") as directory:
+        tally = run(directory, flags.rounds, flags.seed)
+    print("All counts are exact:", long_runs.listed(tally))
 
 
 if __name__ == "__main__":

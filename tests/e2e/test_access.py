@@ -142,10 +142,11 @@ def test_a_key_of_another_certificate_stops_the_start(tmp_path, secrets):
         ("--insecure", True),
     ],
 )
-def test_listening_beyond_loopback(secrets, flags, is_allowed):
+@pytest.mark.parametrize("port", ["--listen", "--http-listen"])
+def test_listening_beyond_loopback(secrets, port, flags, is_allowed):
     """A file in place of the data directory ends an allowed start before any port opens."""
     done = subprocess.run(
-        [program("headcountd"), "--listen", "0.0.0.0:0", "--data-dir", "tokens", *flags.split()],
+        [program("headcountd"), port, "0.0.0.0:0", "--data-dir", "tokens", *flags.split()],
         cwd=secrets[0],
         env=environment(),
         capture_output=True,

@@ -2,14 +2,13 @@
 
 import contextlib
 import http.client
-import subprocess
 from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 from credentials import guarded_server, tokens_in
-from harness import Server, StartError, environment, program
+from harness import Server, StartError
 from http_api import Http
 from http_fixtures import Counter, served, web
 
@@ -191,29 +190,3 @@ def test_an_address_that_cannot_be_used_stops_the_start(web, tmp_path):
         assert said in server.log
     with pytest.raises(StartError, match="8411"):
         Server(tmp_path, "--http-listen", "8411").start()
-
-
-@pytest.mark.parametrize(
-    ("flags", "is_allowed"),
-    [
-        ("", False),
-        ("--tokens tokens", False),
-        ("--tls-cert tls.crt --tls-key tls.key", False),
-        ("--tls-cert tls.crt --tls-key tls.key --tokens tokens", True),
-        ("--tls-cert tls.crt --tls-key tls.key --tls-client-ca ca.crt", True),
-        ("--insecure", True),
-    ],
-)
-def test_listening_beyond_loopback(secrets, flags, is_allowed):
-    """A file in place of the data directory ends an allowed start before any port opens."""
-    command = [program("headcountd"), "--http-listen", "0.0.0.0:0", "--data-dir", "tokens"]
-    done = subprocess.run(
-        [*command, *flags.split()],
-        cwd=secrets[0],
-        env=environment(),
-        capture_output=True,
-        text=True,
-        timeout=60,
-    )
-    assert done.returncode == 1
-    assert ("cannot use the data directory" if is_allowed else "--insecure") in done.stderr
