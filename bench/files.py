@@ -24,13 +24,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import duckdb
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
 
-from programs import ServerProcess, environment, program
+from programs import ServerProcess
 
 FIRST_MILLISECOND = 1_704_067_200_000  # 2024 begins.
 MILLISECONDS = 30 * 86_400_000
@@ -50,23 +49,6 @@ Answer = Mapping[int, tuple[int, int]]
 class Timing:
     seconds: float
     cpu_seconds: float
-
-
-class DefaultServer(ServerProcess):
-    """Chooses its own memory limit, which a test's server is always given."""
-
-    def start(self, *, wait: bool = True) -> Self:
-        flags = ["--listen", self.address, "--metrics-listen", "off", "--data-dir", self.data_dir]
-        with self._log_file.open("ab") as log:
-            self.process = subprocess.Popen(
-                list(map(str, [program("headcountd"), *flags, *self.flags])),
-                stdout=log,
-                stderr=log,
-                env=environment(),
-            )
-        if wait:
-            self.wait_until_serving()
-        return self
 
 
 def connect() -> duckdb.DuckDBPyConnection:
@@ -159,7 +141,9 @@ def main() -> None:
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        DefaultServer(Path(folder), "--backend", options.backend, durable=True) as server,
+        ServerProcess(
+            Path(folder), "--backend", options.backend, durable=True, memory_limit=""
+        ) as server,
     ):
         print(
             f"2^{options.log_events} events; {server.json('status')[0]['device']}; "

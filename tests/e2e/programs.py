@@ -185,6 +185,7 @@ class ServerProcess(Commands):
 
     `flags` follow the harness's own and may be changed between starts. So may `cluster_flags`,
     which make it one of a cluster's; the directory that `durable` gives it is then its cache.
+    An empty `memory_limit` lets the server choose.
     """
 
     def __init__(
@@ -256,7 +257,7 @@ class ServerProcess(Commands):
             *(("--data-dir", self.data_dir) if self.data_dir else ()),
             *(("--in-memory",) if not self.data_dir and self.cluster_flags is None else ()),
             *(self.cluster_flags or ()),
-            *("--memory-limit", self.memory_limit),
+            *(("--memory-limit", self.memory_limit) if self.memory_limit else ()),
             *self.flags,
         ]
         with self._log_file.open("ab") as log:
