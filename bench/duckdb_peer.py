@@ -1,15 +1,17 @@
-"""Prints the seconds that DuckDB takes to count N new keys exactly in a million Zipf groups."""
+"""Times DuckDB, if installed, as it counts N new keys exactly in a million Zipf groups.
 
-import statistics
+Its output is that of web_peers.py.
+"""
+
+import importlib
+import importlib.util
 import sys
-import time
 
-import duckdb
+from web_peers import report
 
 
-def main() -> None:
-    events = int(sys.argv[1])
-    database = duckdb.connect()
+def main(events: int) -> None:
+    database = importlib.import_module("duckdb").connect()
     database.execute("SET enable_progress_bar = false")
     database.execute("SELECT setseed(0.5)")
     database.execute(
@@ -17,17 +19,16 @@ def main() -> None:
         "(floor(exp(random() * ln(2 ** 20 + 1))) - 1)::INTEGER AS label FROM range(?)",
         [events],
     )
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
+
+    def count() -> None:
         total = database.execute(
             "SELECT sum(n) FROM (SELECT count(DISTINCT key) AS n FROM events GROUP BY label)"
         ).fetchall()
-        times.append(time.perf_counter() - start)
         if total != [(events,)]:
             sys.exit(f"DuckDB counted {total}")
-    print(statistics.median(times))
+
+    report("DuckDB", "ingest", count)
 
 
-if __name__ == "__main__":
-    main()
+if __name__ == "__main__" and importlib.util.find_spec("duckdb"):
+    main(int(sys.argv[1]))

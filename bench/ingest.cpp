@@ -44,6 +44,25 @@ void Measure(const Settings& settings, const char* row, const Stream& stream, bo
          "median " + Millis(Quantile(paced.latencies, 0.5)) + "; target 50 ms");
 }
 
+void MeasureManyCounters(const Settings& settings, const char* row) {
+  Stream stream = IntStream(settings.events / 4, "", 1000);
+  stream.producers = 512;
+  const Daemon daemon(settings, true);
+  const double into_one = Send(daemon.client(), stream, "one").rate;
+  stream.has_counter_each = true;
+  const double rate = Send(daemon.client(), stream, "many").rate;
+  uint64_t events = 0;
+  for (int i = 0; i < stream.producers; ++i) {
+    v1::CountRequest request;
+    request.add_counters(fmt::format("many{}", i));
+    events += Must(daemon.client().Count(request)).rows(0).events();
+  }
+  Expect(events == stream.events->keys.size(), row);
+  Report(row, Rate(rate),
+         fmt::format("{:.0f}% of the rate into one, {}; target 75%", 100 * rate / into_one,
+                     Rate(into_one)));
+}
+
 void MeasureSmallCalls(const Settings& settings) {
   const double ceiling = BareUnaryRate();
   const Daemon daemon(settings, true);
@@ -81,6 +100,9 @@ void RunIngest(const Settings& settings) {
     Stream stream = IntStream(settings.events / 4, "", 1000);
     stream.producers = 64;
     Measure(settings, row, stream, true, 150e6);
+  }
+  if (const char* row = "1,000-row batches over 512 counters, durable"; settings.Wants(row)) {
+    MeasureManyCounters(settings, row);
   }
   if (settings.Wants("unary")) MeasureSmallCalls(settings);
 }

@@ -106,18 +106,15 @@ void Groups(const Daemon& daemon, size_t events) {
 }
 
 void InProcess(const Settings& settings) {
-  const std::string command =
-      fmt::format("python3 '{}' {}", Sibling("duckdb_peer.py"), settings.events);
-  FILE* peer = popen(command.c_str(), "r");
-  char line[64] = "";
-  const bool has_answer = peer != nullptr && std::fgets(line, sizeof line, peer) != nullptr;
-  if (!has_answer || pclose(peer) != 0) return Report("skipped", "", "DuckDB did not run");
+  PeerTimes peers = RunPeerScript("duckdb_peer.py", std::to_string(settings.events));
+  if (peers.empty()) return Report("skipped", "", "python3 has no duckdb");
   const auto engine = OpenEngine(settings);
   StagedEvents events(*engine, settings.events);
   events.Fill({Workload::Shape::kUniform, 0, 1}, {Workload::Shape::kZipf, 1 << 20, 2});
   const double ours = events.AddRate(3);
   Expect(IsNear(events.distinct(), settings.events), "in process");
-  Compare("a million Zipf groups in process", ours, "DuckDB", settings.events / std::stod(line), 2);
+  Compare("a million Zipf groups in process", ours, "DuckDB",
+          settings.events / peers["ingest"]["DuckDB"], 2);
 }
 
 void Union(const Daemon& daemon) {

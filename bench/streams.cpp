@@ -99,18 +99,24 @@ Stream StringStream(size_t events) {
 Sent Send(const client::Client& client, const Stream& stream, const std::string& name, double rate,
           const std::stop_token& stop) {
   v1::CreateCounterRequest counter = stream.counter;
-  counter.set_name(name);
-  Must(client.Create(counter));
+  const auto name_for = [&](size_t producer) {
+    return stream.has_counter_each ? name + std::to_string(producer) : name;
+  };
+  for (int i = 0; i < (stream.has_counter_each ? stream.producers : 1); ++i) {
+    counter.set_name(name_for(i));
+    Must(client.Create(counter));
+  }
   Sent sent;
   std::mutex mutex;
   SteadyClock::time_point start;
   std::barrier opened(stream.producers, [&]() noexcept { start = SteadyClock::now(); });
   const auto produce = [&](size_t first) {
-    const auto writer = Must(client.OpenWriter(
-        name, {.connections = stream.producers > 1 ? 1U : 0U, .on_ack = [&](double seconds) {
-                 const std::lock_guard lock(mutex);
-                 sent.latencies.push_back(seconds);
-               }}));
+    const auto writer =
+        Must(client.OpenWriter(name_for(first), {.connections = stream.producers > 1 ? 1U : 0U,
+                                                 .on_ack = [&](double seconds) {
+                                                   const std::lock_guard lock(mutex);
+                                                   sent.latencies.push_back(seconds);
+                                                 }}));
     opened.arrive_and_wait();
     const std::chrono::duration<double> pause(rate > 0 ? stream.batches[0].keys.rows / rate : 0);
     for (size_t i = first; i < stream.batches.size() && !stop.stop_requested();

@@ -53,8 +53,12 @@ absl::Status Connection::StatusOf(const grpc::Status& status, size_t place) cons
     return Error(absl::StatusCode::kUnavailable,
                  "nothing answers at {}; is headcountd running there?", servers_->address(place));
   }
-  return Error(absl::StatusCode::kUnavailable, "{}: {}", servers_->address(place),
-               status.error_message());
+  const bool never_connected = status.error_message().contains("failed to connect");
+  return Error(absl::StatusCode::kUnavailable, "{}: {}{}", servers_->address(place),
+               status.error_message(),
+               !never_connected ? ""
+               : options_.tls   ? "; is that the HOST:PORT of a server's --listen, with TLS?"
+                                : "; is that the HOST:PORT of a server's --listen, without TLS?");
 }
 
 absl::Status Connection::Retrying(absl::FunctionRef<absl::Status(Attempt&)> call) const {

@@ -27,7 +27,8 @@ add_executable(headcountd main.cpp)
 add_dependencies(headcountd headcount_arrow)
 target_link_libraries(headcountd PRIVATE headcount_server CLI11::CLI11)
 # These spend their time compiling a large header, and little of it running.
-set_source_files_properties(main.cpp http/listener.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(http/body_text.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+set_source_files_properties(main.cpp http/listener.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(http/body_text.cpp ingest/row_checksums.cpp
+                            PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 set_property(SOURCE main.cpp node.cpp server.cpp
              PROPERTY COMPILE_DEFINITIONS HEADCOUNT_VERSION="${PROJECT_VERSION}")

@@ -10,7 +10,6 @@ namespace headcount::server {
 
 inline constexpr size_t kMaxCounters = 10'000;
 inline constexpr size_t kMaxProducers = 1'000'000;
-inline constexpr size_t kMaxProducerBytes = 256;  // Of its name, and of its input.
 inline constexpr size_t kMaxProducerRanges = 16'384;
 inline constexpr size_t kMaxBatchKeys = 3'670'000;  // 1,000 a second, each for up to 61 minutes.
 inline constexpr size_t kMaxBatchKeyBytes = 256;

@@ -138,7 +138,7 @@ int Main(int argc, char** argv) {
     ReadEnvironment(app);
     CheckCluster(app, options);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error);
+    return app.exit(error) == 0 ? 0 : 2;
   }
 
   SetUpLogging(log_format, log_level);

@@ -90,7 +90,8 @@ class RunningServer : public Server {
                      Pipeline::Start(*catalog_, node_->flusher, metrics_, workers_));
     HEADCOUNT_TRY(Listen(options, credentials));
     StartMaintenance();
-    spdlog::info("headcount {} listens on {}", HEADCOUNT_VERSION, options.listen);
+    spdlog::info("headcount {} listens on {}; HTTP API: {}; metrics: {}", HEADCOUNT_VERSION,
+                 options.listen, options.http_listen, options.metrics_listen);
     return absl::OkStatus();
   }
 

@@ -58,17 +58,36 @@ HEADCOUNT_DEVICE void CompareDense(Team team, Sketch a, Sketch b, char* room, Co
     evidence.hits[i / (kMaxRank + 1)][i % (kMaxRank + 1)] = 0;
     if (i < kParts) evidence.missed_high[i] = evidence.missed_low[i] = 0;
   }
+  // Most pairs have an empty register or two equal ones. Those are counted by the other's value.
+  enum Pair : int { kOnlyA, kOnlyB, kEqual, kPairs };
+  HEADCOUNT_TEAM_SHARED uint32_t simple[kPairs * 256];
+  for (uint32_t i = team.lane; i < kPairs * 256; i += team.size) simple[i] = 0;
   team.Sync();
   uint64_t high[kParts] = {};
   uint64_t low[kParts] = {};
-  for (uint32_t i = team.lane; i < shape.bytes(); i += team.size) {
+  const auto compare = [&](Register x, Register y, uint32_t times) {
     CompareRegisters(
-        a.registers()[i], b.registers()[i], shape.fidelity == Fidelity::kHistory,
-        [&](HitKind kind, uint32_t rank) { team.Add(&evidence.hits[kind][rank], 1U); },
+        x, y, shape.fidelity == Fidelity::kHistory,
+        [&](HitKind kind, uint32_t rank) { team.Add(&evidence.hits[kind][rank], times); },
         [&](Part part, uint64_t weight) {
-          high[part] += weight >> 31;
-          low[part] += weight & 0x7fffffff;
+          high[part] += (weight >> 31) * times;
+          low[part] += (weight & 0x7fffffff) * times;
         });
+  };
+  for (uint32_t i = team.lane; i < shape.bytes(); i += team.size) {
+    const Register x = a.registers()[i];
+    const Register y = b.registers()[i];
+    if (x != 0 && y != 0 && x != y) {
+      compare(x, y, 1);
+    } else {
+      team.Add(&simple[(y == 0 ? kOnlyA : x == 0 ? kOnlyB : kEqual) * 256 + (x | y)], 1U);
+    }
+  }
+  team.Sync();
+  for (uint32_t i = team.lane; i < kPairs * 256; i += team.size) {
+    const auto value = static_cast<Register>(i % 256);
+    if (simple[i] > 0)
+      compare(i / 256 == kOnlyB ? 0 : value, i / 256 == kOnlyA ? 0 : value, simple[i]);
   }
   for (int part = 0; part < kParts; ++part) {
     team.Add(&evidence.missed_high[part], high[part]);

@@ -19,6 +19,17 @@ uint64_t PayloadWords(const Sketch& sketch, uint64_t start) {
   return sketch.dense() ? start % 2 + (uint64_t{1} << sketch.precision) / 8 : sketch.count;
 }
 
+uint64_t PayloadWordsOf(std::span<const FragmentPiece> pieces) {
+  uint64_t words = 0;
+  for (const FragmentPiece& piece : pieces) {
+    const int64_t* shapes = &piece.fragment->columns().field(0, kShape);
+    for (size_t i = piece.begin; i < piece.end; ++i) {
+      words += PayloadWords(UnpackShape(shapes[i]), words);
+    }
+  }
+  return words;
+}
+
 void PutSketch(const Sketch& sketch, Token* to, size_t words) {
   if (sketch.dense()) {
     *to = 0;
@@ -97,12 +108,12 @@ class Encoder {
   void TakeCells() {
     const size_t cells = block_.entry.cells;
     Array<char>& payload = block_.parts[kPayload];
-    payload.reserve(2 * kBlockBytes);
+    payload.resize(8 * PayloadWordsOf(pieces_));
     size_t i = 0;
     uint64_t end = 0;
     const auto take = [&](size_t /*in_fragment*/, const Cell& cell) {
       const uint64_t words = PayloadWords(cell.sketch, end);
-      if (8 * (end + words) > payload.size()) payload.resize(8 * (end + words) + 65536);
+
       PutSketch(cell.sketch, reinterpret_cast<Token*>(payload.data()) + end, words);
       end += words;
       const Totals& totals = cell.totals;
@@ -123,7 +134,6 @@ class Encoder {
     for (const FragmentPiece& piece : pieces_) {
       piece.fragment->ForEachCell(piece.begin, piece.end, piece.payload_before, take);
     }
-    payload.resize(8 * end);
   }
 
   // Gives the least and the greatest.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 namespace headcount::server {
@@ -35,7 +36,7 @@ class Bypass {
   static constexpr int kMostGroups = 64;
   static constexpr uint64_t kLeastRows = 8192;  // Of a segment.
 
-  int left_ = 0;  // Groups to bypass or, if negative, to add whatever they show.
+  std::atomic<int> left_ = 0;  // Groups to bypass or, if negative, to add whatever they show.
   int next_ = kFirstGroups;
 };
 

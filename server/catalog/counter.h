@@ -77,7 +77,7 @@ struct Counter {
   absl::btree_map<std::string, uint64_t> producer_ids;
   BatchKeys batch_keys;
 
-  Bypass bypass;  // The applier's own.
+  Bypass bypass;  // Only the applier changes it.
 
   const Schema& schema() const { return table->schema(); }
 

@@ -1,6 +1,7 @@
 #include "server/catalog/producers.h"
 
 #include "common/id.h"
+#include "common/limits.h"
 #include "common/status.h"
 #include "server/limits.h"
 

@@ -22,11 +22,11 @@ constexpr Command kCommands[] = {
     {"list", "ListCounters", forms::List, Role::kRead, 0, true},
     {"describe", "DescribeCounter", forms::Describe, Role::kRead, 0, false},
     {"create", "CreateCounter", forms::Create, Role::kAdmin, 0, false},
-    {"count", "Count", forms::Count, Role::kRead, 64, true},
-    {"overlap", "Overlap", forms::Overlap, Role::kRead, 2, true},
-    {"cohorts", "Cohorts", forms::Cohorts, Role::kRead, 2, true},
-    {"distribution", "Distribution", forms::Distribution, Role::kRead, 64, true},
-    {"export", "Export", forms::Export, Role::kRead, 64, true}};
+    {"count", "Count", forms::Count, Role::kRead, forms::kMostUnited, true},
+    {"overlap", "Overlap", forms::Overlap, Role::kRead, forms::kMostSides, true},
+    {"cohorts", "Cohorts", forms::Cohorts, Role::kRead, forms::kMostSides, true},
+    {"distribution", "Distribution", forms::Distribution, Role::kRead, forms::kMostUnited, true},
+    {"export", "Export", forms::Export, Role::kRead, forms::kMostUnited, true}};
 
 std::string TypeOf(const std::string& format) {
   return format == "csv" ? "text/csv; charset=utf-8" : "application/json";

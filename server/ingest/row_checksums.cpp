@@ -23,12 +23,18 @@ uint64_t WordOf(std::string_view bytes) {
 // Times count in whole seconds, which `divisor` brings about.
 void MixColumn(const Column& column, int64_t divisor, std::span<uint64_t> hashes) {
   const auto mix = [&](auto word) {
+    if (column.present == nullptr) {
+      for (size_t row = 0; row < hashes.size(); ++row) hashes[row] = Mix(hashes[row], word(row));
+      return;
+    }
     for (size_t row = 0; row < hashes.size(); ++row) {
       hashes[row] = Mix(hashes[row], column.Has(row) ? word(row) : kMissing);
     }
   };
   if (column.absent()) {
     mix([](size_t /*row*/) { return kMissing; });
+  } else if (column.form == Column::Form::kInt64 && divisor == 1) {
+    mix([fixed = column.fixed](size_t row) { return Column::Load<int64_t>(fixed, row); });
   } else if (column.is_int() && divisor == 1) {
     mix([&](size_t row) { return column.Int(row); });
   } else if (column.is_int()) {
@@ -59,15 +65,19 @@ Checksums ChecksumsOf(const Batch& batch, size_t first_dimensions, uint64_t firs
       if (own[row] != Mix(d, kMissing)) hashes[row] = Mix(hashes[row], own[row]);
     }
   }
-  MixColumn(batch.times, batch.ticks_per_second, hashes);
-  MixColumn(batch.values, 1, hashes);
+  // Absent columns at the end are mixed in as the rows are summed, which saves a pass for each.
+  const bool has_neither = batch.times.absent() && batch.values.absent();
+  if (!has_neither) {
+    MixColumn(batch.times, batch.ticks_per_second, hashes);
+    MixColumn(batch.values, 1, hashes);
+  }
 
   Checksums sums(StretchOf(first + hashes.size() - 1) + 1);
   for (size_t stretch = StretchOf(first), row = 0; stretch < sums.size(); ++stretch) {
     uint64_t sum = 0;
     for (const size_t end = std::min(PositionsOf(stretch).end - first, hashes.size()); row < end;
          ++row) {
-      sum += hashes[row];
+      sum += has_neither ? Mix(Mix(hashes[row], kMissing), kMissing) : hashes[row];
     }
     sums[stretch] = sum;
   }

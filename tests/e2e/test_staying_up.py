@@ -55,6 +55,16 @@ def test_many_producers_stay_within_the_memory(small):
     assert peak_mib(small) < ALLOWED_MIB
 
 
+def test_many_small_partitions_stay_within_the_memory(small):
+    small.run("create", "c", "--window", "1d")
+    rows = "".join(f"a,{day * 86_400}\n" for day in range(1000))
+    flags = ["--key", "u", "--time", "t", "--time-unit", "s"]
+    small.run("ingest", "c", "-", *flags, stdin="u,t\n" + rows)
+    small.run("compact", "c")
+    assert tally(small, "c")[1] == 1000
+    assert peak_mib(small) < ALLOWED_MIB
+
+
 def test_long_queries_stay_within_the_memory(small):
     small.run("create", "c", "--window", "1s")
     small.run(

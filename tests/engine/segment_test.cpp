@@ -72,6 +72,46 @@ TEST_P(SegmentTest, TheBytesDependOnTheCellsAndTheSizeOfBlocksAlone) {
   EXPECT_TRUE(SameState(StateOf(*Reopened(*table)), ExpectedState(Visits(8), events)));
 }
 
+TEST_P(SegmentTest, RowsThatAreWrittenStraightGiveTheBytesOfAFlush) {
+  Random random(2);
+  for (int round = 0; round < 24; ++round) {
+    Schema schema = Visits(round % 2 == 0 ? 4 : 11);
+    if (round % 3 == 1) schema.window_seconds = 0;
+    if (round % 4 == 2) schema.value_decimals.reset();
+    const std::vector<Event> events = ManyLabels(random, round == 0 ? 60'000 : 4 << round % 12);
+    const std::span all(events);
+    const size_t cut = random.Below(events.size());
+    const EventBatch none(schema, {});
+    const EventBatch first(schema, all.first(cut), Column::Form::kString);
+    const EventBatch second(schema, all.subspan(cut));
+    std::vector<Batch> batches = {none.batch, first.batch, second.batch};
+    for (Batch& batch : batches) {
+      if (round % 5 == 0) batch.oldest = round == 5 ? 1000 * kHour : -3 * kHour;
+      if (round % 7 == 0) batch.newest = 20 * kHour;
+    }
+
+    const auto table = NewTable(schema);
+    if (schema.windowed() && round % 4 == 3) {
+      auto windows = std::make_shared<Windows>(kHour);
+      windows->Widen({Period::Unit::kDay, 1}, absl::FixedTimeZone(5 * kHour), {-2 * kDay, 0});
+      table->ChangeHistory([&](History& history) { history.windows = windows; });
+    }
+    const auto straight = std::make_shared<SegmentBytes>();
+    const Segments written =
+        Must(table->WriteRows(batches, nullptr, {PartitionSeconds(schema, 0), straight.get()}));
+    EXPECT_EQ(table->usage().cells, 0);
+    Must(table->AddInspected(batches, nullptr, nullptr));
+    table->Freeze();
+    const auto flushed = std::make_shared<SegmentBytes>();
+    const Segments expected = Write(*table, *table->history(), *flushed);
+    ASSERT_TRUE(straight->bytes == flushed->bytes) << "round " << round;
+    ASSERT_EQ(written.size(), expected.size());
+    for (size_t i = 0; i < written.size(); ++i) {
+      EXPECT_EQ(written[i]->place.windows, expected[i]->place.windows);
+    }
+  }
+}
+
 TEST_P(SegmentTest, EveryQueryWorksOnFarMoreThanMemory) {
   constexpr int64_t kGroups = 300'000;
   constexpr int64_t kRounds = 120;
