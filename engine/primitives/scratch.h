@@ -185,6 +185,9 @@ class Scratch {
   std::vector<std::shared_ptr<const void>> held_;
 };
 
+// So many cells keep the device busy, and their arrays stay in a processor's cache between loops.
+inline uint32_t CellsAtOnce() { return 4096 * Device::BusyTeams(); }
+
 // The size of a hash table that so many entries fill by half at most.
 inline size_t SlotsFor(size_t entries) {
   return entries == 0 ? 0 : size_t{2} << BitWidth(entries - 1);

@@ -107,8 +107,8 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
     });
     if (absl::IsResourceExhausted(sorted.status()) || !OrThrow(sorted)) return false;
     const SortedCells& cells = **sorted;
-    // These slices need no scan each, so they can be small enough for the processor's cache.
-    hand_over(of_range, cells, cells.groups(), Device::kApplyRows,
+    // These slices need no scan each, so they can be small.
+    hand_over(of_range, cells, cells.groups(), CellsAtOnce(),
               [&](Scratch& own, const Slice& slice) {
                 return cells.Unions(own, slice, query.max_precision);
               });

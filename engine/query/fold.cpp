@@ -1,7 +1,5 @@
 #include "engine/query/fold.h"
 
-#include "engine/query/unions.h"
-
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
@@ -36,6 +34,13 @@ Entries EntriesOf(Scratch& scratch, const Scan& scan, const Groups& groups, cons
   });
 }
 
+// A processor gains from finding a group's memory in its cache, where a GPU's threads would wait
+// for each other.
+bool GoesByLabel(const Scan& scan, const Slice& slice) {
+  constexpr uint32_t kGroupsInCache = 64;
+  return kLookAhead > 0 && slice.groups > kGroupsInCache && scan.sources().front().view.by[0] == 0;
+}
+
 // Few rows have several tallies each, so that threads do not all wait for the same ones.
 struct Tallies {
   Tally* of;
@@ -50,7 +55,37 @@ Tallies NewTallies(Scratch& scratch, uint32_t rows, size_t parts) {
   return {tallies, rows, stripes};
 }
 
-void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies tallies) {
+Range* NewReaches(Scratch& scratch, const Entries& entries) {
+  size_t tiles = 0;
+  for (const ScanEntry* entry : entries) tiles += (entry->part.cells + kTileCells - 1) / kTileCells;
+  auto* reaches = scratch.Take<Range>(tiles);
+  scratch->ForEach(tiles, [=] HEADCOUNT_KERNEL(size_t tile) { reaches[tile] = {kNoRow, 0}; });
+  return reaches;
+}
+
+// Tells the tiles of a wave that add to none of some rows.
+struct TileFilter {
+  const Range* reaches = nullptr;           // Null if all must be read.
+  const uint32_t* wanted_before = nullptr;  // For each row, and one past the last.
+
+  HEADCOUNT_DEVICE bool Skips(size_t tile) const {
+    if (reaches == nullptr) return false;
+    const Range reach = reaches[tile];
+    return reach.end == 0 || wanted_before[reach.begin] == wanted_before[reach.end];
+  }
+};
+
+const uint32_t* WantedBefore(Scratch& scratch, const uint32_t* places, uint32_t rows) {
+  auto* before = scratch.Take<uint32_t>(rows + 1);
+  scratch->ForEach(
+      rows, [=] HEADCOUNT_KERNEL(size_t row) { before[row] = places[row] != kNoRow ? 1 : 0; });
+  scratch.ScanOnly(before, rows);
+  return before;
+}
+
+// `reaches` may be null.
+void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies tallies,
+                 Range* reaches) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups, tile, team);
     if (cursor.is_shared() && team.lane > 0) return;
@@ -60,6 +95,7 @@ void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies 
     RowFinder finder;
     Tally own;
     uint32_t own_row = kNoRow;
+    Range reach{kNoRow, 0};
     while (const KeyedStretch* item = cursor.Next()) {
       const uint32_t row = finder.RowOf(map, *item);
       if (row == kNoRow) continue;
@@ -68,9 +104,14 @@ void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies 
         own = {};
       }
       own_row = row;
+      reach = {std::min(reach.begin, row), std::max(reach.end, row + 1)};
       own = own + Tally::Of(cursor.reader().CellOf(item->stretch), item->stretch.cells());
     }
-    if (own_row != kNoRow) own.AddTo(stripe + own_row);
+    if (own_row == kNoRow) return;
+    own.AddTo(stripe + own_row);
+    if (reaches == nullptr) return;
+    Everyone::Min(&reaches[tile].begin, reach.begin);
+    Everyone::Max(&reaches[tile].end, reach.end);
   });
 }
 
@@ -126,9 +167,10 @@ struct LargeSketches {
   }
 };
 
-void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, Cell* cells,
-               Accumulator* accumulators, LargeSketches large) {
+void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, TileFilter filter,
+               Cell* cells, Accumulator* accumulators, LargeSketches large) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+    if (filter.Skips(tile)) return;
     KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups, tile, team);
     const uint32_t lane = cursor.is_shared() ? team.lane : 0;
     RowFinder finder;
@@ -200,7 +242,7 @@ void FinishRows(Scratch& scratch, uint32_t rows, Cell* cells, const Accumulator*
 }  // namespace
 
 Fold::Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice& slice,
-           uint32_t side, std::span<const Span> spans)
+           uint32_t side, std::span<const Span> spans, bool picks_rows)
     : scratch_(scratch),
       own_(scratch.Nested()),
       rows_(std::max<size_t>(spans.size(), 1) * slice.groups),
@@ -209,10 +251,13 @@ Fold::Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice
            slice.first_group,
            slice.groups},
       entries_(EntriesOf(scratch, scan, groups, slice, side, spans)),
-      pass_(scratch, entries_, true) {
+      pass_(scratch, entries_, true, GoesByLabel(scan, slice)) {
   const Tallies tallies = NewTallies(own_, rows_, entries_.size());
+  if (pass_.stays() && picks_rows) reaches_ = NewReaches(own_, entries_);
+  Range* reaches = reaches_;
   const auto measure = [&](Scratch& own, const Wave& wave) {
-    MeasureWave(own, wave, map_, tallies);
+    MeasureWave(own, wave, map_, tallies, reaches);
+    if (reaches != nullptr) reaches += wave.tiles;
     return true;
   };
   if (pass_.stays()) {
@@ -234,11 +279,17 @@ const Cell* Fold::Unite(Picked rows, int max_precision) {
   map.places = PlacesOf(temporary, rows, rows_);
   PlanRows(scratch_, tallies_, rows, max_precision, pass_.stays(), cells, accumulators);
 
+  TileFilter filter;
+  if (reaches_ != nullptr && map.places != nullptr) {
+    filter = {reaches_, WantedBefore(temporary, map.places, rows_)};
+  }
+
   pass_.ForEachWave([&](Scratch& own, const Wave& wave) {
     const LargeSketches large{own.Take<Sketch>(wave.most_large),
                               own.Take<uint32_t>(wave.most_large), wave.most_large,
                               own.Filled<uint32_t>(LargeSketches::kKinds, 0)};
-    FoldSmall(own, wave, map, cells, accumulators, large);
+    FoldSmall(own, wave, map, filter, cells, accumulators, large);
+    if (filter.reaches != nullptr) filter.reaches += wave.tiles;
     uint32_t counts[LargeSketches::kKinds] = {};
     if (wave.most_large > 0) own->Download(counts, large.counts, sizeof(counts));
     FoldSparse(own, large, counts[LargeSketches::kSparse], accumulators);

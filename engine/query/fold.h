@@ -9,6 +9,7 @@
 #include "engine/query/accumulators.h"
 #include "engine/query/keyed_stretches.h"
 #include "engine/query/slices.h"
+#include "engine/query/unions.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 
@@ -25,9 +26,10 @@ struct RowMap {
 class Fold {
  public:
   // Makes the first pass over a side's cells. The rows are the slice's groups in each span. The
-  // spans ascend and do not overlap; none stands for all time.
+  // spans ascend and do not overlap; none stands for all time. `picks_rows` says that only some of
+  // them will be united.
   Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice& slice, uint32_t side,
-       std::span<const Span> spans);
+       std::span<const Span> spans, bool picks_rows = false);
 
   const Tally* tallies() const { return tallies_; }
 
@@ -42,6 +44,8 @@ class Fold {
   const Entries entries_;
   Pass pass_;
   const Tally* tallies_ = nullptr;
+  // The rows that each tile adds to, if every pass has the same tiles.
+  Range* reaches_ = nullptr;
 };
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -52,7 +52,7 @@ class GroupedCells {
   // For a query with one side, whose spans do not overlap, and which may not want all unions.
   Fold Measure(Scratch& scratch, const Groups& groups, const Slice& slice,
                std::span<const Span> spans) const {
-    return {scratch, scan_, groups, slice, 0, by_time_ ? spans : std::span<const Span>()};
+    return {scratch, scan_, groups, slice, 0, by_time_ ? spans : std::span<const Span>(), true};
   }
 
  private:

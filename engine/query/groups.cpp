@@ -75,23 +75,38 @@ uint32_t SettleClaims(Scratch& scratch, const Wave& wave, GroupTable table, int6
   return claims;
 }
 
-// Numbers the groups anew, in order of key.
-void SortGroups(Scratch& parent, GroupTable table, int64_t* keys, uint32_t count, bool has_slots) {
+// Numbers the groups anew, in order of key. Their slots are then wrong.
+void SortGroups(Scratch& parent, GroupTable table, int64_t* keys, uint32_t count) {
   Scratch scratch = parent.Nested();
   const uint32_t width = table.layout.width();
   const Permutation order = SortKeys(scratch, {keys, width, width}, table.layout.text, count);
   if (order.rows == nullptr) return;
   auto* sorted = scratch.Take<int64_t>(size_t{count} * width);
-  auto* ranks = scratch.Take<uint32_t>(count);
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
-    ranks[order[i]] = i;
     for (uint32_t w = 0; w < width; ++w) sorted[i * width + w] = table.KeyOf(order[i])[w];
   });
   scratch->Copy(keys, sorted, size_t{count} * width * sizeof(int64_t));
-  scratch->ForEach(has_slots ? table.slot_mask + 1 : 0, [=] HEADCOUNT_KERNEL(size_t i) {
-    uint64_t& entry = table.slots[i];
-    if (entry != GroupTable::kFree) entry = entry >> 32 << 32 | ranks[entry & ~0U];
+}
+
+// Into no more slots than they need, which are then more often in a cache.
+GroupTable EnterGroups(Scratch& parent, GroupTable table, uint32_t count) {
+  Scratch scratch = parent.Nested();
+  table.slot_mask = SlotsFor(std::max(count, 1U)) - 1;
+  scratch->Fill(table.slots, 0xff, (size_t{table.slot_mask} + 1) * sizeof(uint64_t));
+  auto* hashes = scratch.Take<uint64_t>(count);
+  scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t group) {
+    hashes[group] = table.HashOf(table.KeyOf(group));
   });
+  scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t group) {
+    if (kLookAhead > 0 && group + kLookAhead < count)
+      Prefetch(table.SlotOf(hashes[group + kLookAhead]));
+    const uint64_t entry = hashes[group] << 32 | group;
+    for (uint32_t slot = hashes[group] >> 32;; ++slot) {
+      uint64_t* place = table.slots + (slot & table.slot_mask);
+      if (Everyone::CompareSwap(place, +GroupTable::kFree, entry) == GroupTable::kFree) return;
+    }
+  });
+  return table;
 }
 
 struct Discovery {
@@ -136,7 +151,8 @@ Discovery Discover(Scratch& scratch, const Entries& entries, const KeyLayout& la
       return found.is_whole;
     });
   }
-  if (found.is_whole || wants_sample) SortGroups(scratch, table, keys, count, found.is_whole);
+  if (found.is_whole || wants_sample) SortGroups(scratch, table, keys, count);
+  if (found.is_whole) found.groups.table = EnterGroups(scratch, table, count);
   return found;
 }
 
@@ -191,7 +207,7 @@ void ForEachRange(Scratch& parent, const Entries& all, const KeyLayout& layout,
       if (groups.count > 0 && !visit(scratch, groups)) return;
       ranges.pop_back();
     } else if (capacity < most) {
-      hoped *= 16;
+      hoped *= capacity == kFirstCapacity ? 4 : 16;
     } else if (!split_by_blocks()) {
       split({FetchKey(scratch, layout, groups.table.KeyOf(groups.count / 2))});
     }

@@ -41,8 +41,10 @@ class KeyedCursor {
     const uint32_t width = table_.layout.width();
     for (next_ = count_ = 0; count_ < kBatch && stretches_.Next(); ++count_) {
       KeyedStretch& item = batch_[count_ % kBatch];
-      item.stretch = stretches_.stretch();
+      // One number at a time, as they were just stored, or the load would wait for both.
+      item.stretch.begin = stretches_.stretch().begin;
       item.span = stretches_.span();
+      item.stretch.end = stretches_.stretch().end;
       item.has_new_key = false;
       if (table_.slots == nullptr) continue;
       const int64_t* before = batch_[(count_ + kBatch - 1) % kBatch].key;

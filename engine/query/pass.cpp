@@ -33,8 +33,8 @@ struct Pass::Lot {
   std::future<void> reading;
 };
 
-Pass::Pass(Scratch& scratch, const Entries& entries, bool with_payload)
-    : scratch_(scratch), with_payload_(with_payload) {
+Pass::Pass(Scratch& scratch, const Entries& entries, bool with_payload, bool by_label)
+    : scratch_(scratch), with_payload_(with_payload), by_label_(by_label) {
   std::vector<Item> items;
   items.reserve(entries.size());
   size_t bytes = 0;
@@ -138,7 +138,15 @@ std::vector<Wave> Pass::Finish(Scratch& scratch, const std::shared_ptr<Lot>& lot
   return MakeWaves(scratch, lot->items);
 }
 
-std::vector<Wave> Pass::MakeWaves(Scratch& scratch, std::span<const Item> items) const {
+std::vector<Wave> Pass::MakeWaves(Scratch& scratch, std::span<Item> items) const {
+  if (by_label_) {
+    const auto blocks = std::partition(items.begin(), items.end(), [](const Item& item) {
+      return item.entry->segment == nullptr;
+    });
+    std::sort(blocks, items.end(), [](const Item& a, const Item& b) {
+      return a.entry->entry().box.End(0, false) < b.entry->entry().box.End(0, false);
+    });
+  }
   const size_t most_large = std::min<size_t>(scratch.budget().limit() / 4096, size_t{1} << 23);
   ScanPart* uploaded = scratch.Take<ScanPart>(items.size());
   std::vector<ScanPart> parts;

@@ -78,7 +78,9 @@ class Scan {
 // Some parts, on their way through the back end's memory. Those in the cache come first.
 class Pass {
  public:
-  Pass(Scratch& scratch, const Entries& entries, bool with_payload);
+  // `by_label` has each wave go through its blocks in order of their first label, so that a thread
+  // meets the same groups in one segment after another.
+  Pass(Scratch& scratch, const Entries& entries, bool with_payload, bool by_label = false);
 
   // The most to read at once.
   static size_t ReadBytes(const Scratch& scratch) {
@@ -105,10 +107,11 @@ class Pass {
   std::shared_ptr<Lot> Start(std::vector<Item> items) const;
   // Brings them into the back end's memory, for as long as `scratch` lasts.
   std::vector<Wave> Finish(Scratch& scratch, const std::shared_ptr<Lot>& lot) const;
-  std::vector<Wave> MakeWaves(Scratch& scratch, std::span<const Item> items) const;
+  std::vector<Wave> MakeWaves(Scratch& scratch, std::span<Item> items) const;
 
   Scratch& scratch_;
   const bool with_payload_;
+  const bool by_label_;
   std::vector<Wave> waves_;  // If they stay.
   std::vector<Item> later_;  // If not. They hold nothing yet.
   size_t cached_ = 0;        // How many of those, from the first, were in the cache.

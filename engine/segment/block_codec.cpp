@@ -45,19 +45,39 @@ void PutSketch(const Sketch& sketch, Token* to, size_t words) {
   if (words > 1) std::sort(to, to + words);
 }
 
-// Appends the run's bits to `bits`, whose place in the block is left for the caller to add.
-Run PackRun(std::span<const int64_t> numbers, Array<uint64_t>& bits) {
-  int64_t least = INT64_MAX;
-  int64_t most = kNullInt;
-  int64_t lowest = INT64_MAX;
-  for (const int64_t number : numbers) {
-    lowest = std::min(lowest, number);
-    least = std::min(least, number == kNullInt ? INT64_MAX : number);
-    most = std::max(most, number);
+// The least and the greatest of some numbers.
+std::pair<int64_t, int64_t> EndsOf(std::span<const int64_t> numbers) {
+  // Each comparison waits for the last of its own lane only.
+  constexpr size_t kLanes = 4;
+  std::array<int64_t, kLanes> least;
+  least.fill(numbers.back());
+  std::array<int64_t, kLanes> most = least;
+  for (; numbers.size() >= kLanes; numbers = numbers.subspan(kLanes)) {
+    for (size_t lane = 0; lane < kLanes; ++lane) {
+      least[lane] = std::min(least[lane], numbers[lane]);
+      most[lane] = std::max(most[lane], numbers[lane]);
+    }
   }
-  if (lowest == most) return {.base = most};
-  const uint8_t has_null = lowest == kNullInt ? 1 : 0;
-  const int64_t base = least - has_null;
+  for (const int64_t number : numbers) {
+    least[0] = std::min(least[0], number);
+    most[0] = std::max(most[0], number);
+  }
+  return {std::ranges::min(least), std::ranges::max(most)};
+}
+
+// Appends the run's bits to `bits`, whose place in the block is left for the caller to add. The
+// numbers are used up.
+Run PackRun(std::span<int64_t> numbers, Array<uint64_t>& bits) {
+  if (std::memcmp(numbers.data(), numbers.data() + 1, 8 * (numbers.size() - 1)) == 0) {
+    return {.base = numbers.front()};
+  }
+  auto [base, most] = EndsOf(numbers);
+  const uint8_t has_null = base == kNullInt ? 1 : 0;
+  if (has_null != 0) {
+    base = most;
+    for (const int64_t number : numbers) base = std::min(base, number == kNullInt ? most : number);
+    std::ranges::replace(numbers, kNullInt, --base);
+  }
   const uint32_t width = BitWidth(static_cast<uint64_t>(most) - base);
   const Run run{base, static_cast<uint32_t>(bits.size()), static_cast<uint8_t>(width), has_null, 0};
   bits.resize(run.at + WordsOf(numbers.size(), width));
@@ -65,7 +85,7 @@ Run PackRun(std::span<const int64_t> numbers, Array<uint64_t>& bits) {
   uint64_t word = 0;
   uint32_t filled = 0;
   for (const int64_t number : numbers) {
-    const uint64_t distance = number == kNullInt ? 0 : static_cast<uint64_t>(number) - base;
+    const uint64_t distance = static_cast<uint64_t>(number) - run.base;
     word |= distance << filled;
     filled += width;
     if (filled < 64) continue;
@@ -111,7 +131,8 @@ class Encoder {
     payload.resize(8 * PayloadWordsOf(pieces_));
     size_t i = 0;
     uint64_t end = 0;
-    const auto take = [&](size_t /*in_fragment*/, const Cell& cell) {
+    const int64_t* shapes = nullptr;
+    const auto take = [&](size_t in_fragment, const Cell& cell) {
       const uint64_t words = PayloadWords(cell.sketch, end);
 
       PutSketch(cell.sketch, reinterpret_cast<Token*>(payload.data()) + end, words);
@@ -122,7 +143,7 @@ class Encoder {
         row[column * cells] = static_cast<int64_t>(number);
       };
       set(kEndColumn, end - ++i);
-      set(kShapeColumn, (PackShape(cell.sketch) & 0xff) | (has_value ? kHasValue : 0));
+      set(kShapeColumn, (shapes[in_fragment] & 0xff) | (has_value ? kHasValue : 0));
       set(kRepeatsColumn, totals.events - cell.sketch.count);
       block_.entry.dense_cells += cell.sketch.dense() ? 1 : 0;
       if (!schema_.value_decimals) return;
@@ -132,6 +153,7 @@ class Encoder {
       set(kSpreadColumn, has_value ? static_cast<uint64_t>(totals.max) - totals.min : 0);
     };
     for (const FragmentPiece& piece : pieces_) {
+      shapes = &piece.fragment->columns().field(0, kShape);
       piece.fragment->ForEachCell(piece.begin, piece.end, piece.payload_before, take);
     }
   }
@@ -143,7 +165,7 @@ class Encoder {
       to = std::copy_n(&piece.fragment->columns().key(piece.begin, word), piece.end - piece.begin,
                        to);
     }
-    return {std::ranges::min(Numbers(column)), std::ranges::max(Numbers(column))};
+    return EndsOf(Numbers(column));
   }
 
   void TakeWindows() {
@@ -209,6 +231,7 @@ class Encoder {
     const size_t offsets_at = 8 * (first_word + bits.size());
     const size_t text_at = offsets_at + 4 * (text_.size() + 1);
     Array<char>& out = block_.parts[kColumns];
+    out.reserve((text_at + text_.bytes.size() + 7) / 8 * 8);
     Put(out,
         BlockHeader{block_.entry.cells, columns_, static_cast<uint8_t>(FirstLabelColumn(schema_)),
                     static_cast<uint16_t>(schema_.dimensions.size()),

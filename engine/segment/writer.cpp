@@ -83,7 +83,8 @@ void SegmentWriter::Store(EncodedBlock block, int64_t partition_start) {
   for (const BlockPart part : {kColumns, kPayload}) {
     if (block.parts[part].empty()) continue;
     if (output_.sink != nullptr) OrThrow(output_.sink->Append(block.parts[part]));
-    output_.written(*segment_, Segment::SlotOf(segment_->blocks.size(), part), block.parts[part]);
+    output_.written(*segment_, Segment::SlotOf(segment_->blocks.size(), part),
+                    std::move(block.parts[part]));
   }
   segment_->Add(std::move(block.entry));
 }

@@ -11,8 +11,8 @@ class SegmentWriter {
  public:
   struct Output {
     std::function<std::shared_ptr<Segment>()> new_segment;
-    // Sees each part of each block as it is written, so as to keep it in memory.
-    std::function<void(Segment&, uint32_t slot, const Array<char>& bytes)> written;
+    // Gets each part of each block as it is written, so as to keep it in memory.
+    std::function<void(Segment&, uint32_t slot, Array<char> bytes)> written;
     SegmentSink* sink;                 // May be null.
     size_t block_bytes = kBlockBytes;  // A block ends once it has about so much.
   };

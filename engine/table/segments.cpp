@@ -9,6 +9,25 @@
 
 namespace headcount::HEADCOUNT_BACKEND {
 
+namespace {
+
+// Where kernels can read the host's memory, the array itself.
+DeviceBytes MoveToDevice(Device& device, Budget& budget, Array<char> bytes) {
+  if (!Device::kSharesHostMemory) {
+    Buffer buffer(device, budget, bytes.size());
+    device.Upload(buffer.as<char>(), bytes.data(), bytes.size());
+    device.Wait();
+    return Share(std::move(buffer));
+  }
+  bytes.shrink_to_fit();
+  const auto owner = std::make_shared<Array<char>>(std::move(bytes));
+  budget.ChargeDevice(std::ssize(*owner));
+  return {owner->data(),
+          [owner, &budget](const void* /*bytes*/) { budget.ChargeDevice(-std::ssize(*owner)); }};
+}
+
+}  // namespace
+
 // One fragment is encoded and written while the back end makes the next.
 template <typename Make>
 Segments DeviceTable::WriteCells(const Schema& shape, const Windows* windows,
@@ -22,13 +41,12 @@ Segments DeviceTable::WriteCells(const Schema& shape, const Windows* windows,
       std::clamp<size_t>(resources_.budget.limit() / 512, kBlockBytes / 16, kBlockBytes);
 
   const std::shared_ptr<Device> uploads = resources_.Borrow();
-  const auto keep = [&](Segment& segment, uint32_t slot, const Array<char>& bytes) {
-    if (is_resident) resources_.budget.Require(bytes.size());
-    if (!is_resident && !resources_.cache.HasRoom(*account_, bytes.size())) return;
-    Buffer buffer(*uploads, resources_.budget, bytes.size());
-    uploads->Upload(buffer.as<char>(), bytes.data(), bytes.size());
-    uploads->Wait();
-    resources_.cache.Offer(segment.shelf, slot, Share(std::move(buffer)), bytes.size());
+  const auto keep = [&](Segment& segment, uint32_t slot, Array<char> bytes) {
+    const size_t size = bytes.size();
+    if (is_resident) resources_.budget.Require(size);
+    if (!is_resident && !resources_.cache.HasRoom(*account_, size)) return;
+    resources_.cache.Offer(segment.shelf, slot,
+                           MoveToDevice(*uploads, resources_.budget, std::move(bytes)), size);
   };
   const auto new_segment = [&] {
     return std::make_shared<Segment>(resources_.cache, account_, is_resident);

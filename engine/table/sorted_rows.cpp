@@ -101,33 +101,36 @@ HEADCOUNT_DEVICE uint32_t KeepDifferent(Token* tokens, uint32_t count) {
 
 // Each run's sketch and totals. Without `totals`, no row has a value.
 const Cell* CellsOfRuns(Scratch& scratch, SortedRows sorted, const Token* of_rows,
-                        const Totals* totals, uint32_t rows, uint8_t precision) {
+                        const Totals* totals, uint8_t precision) {
   const uint32_t count = sorted.runs.count;
   const uint32_t* offsets = sorted.runs.offsets;
+  const uint32_t first = scratch.Read(offsets);
+  const uint32_t rows = scratch.Read(offsets + count) - first;
   auto* tokens = scratch.Take<Token>(rows);
-  scratch->ForEach(rows, [=] HEADCOUNT_KERNEL(size_t i) { tokens[i] = of_rows[sorted.order[i]]; });
+  scratch->ForEach(
+      rows, [=] HEADCOUNT_KERNEL(size_t i) { tokens[i] = of_rows[sorted.order[first + i]]; });
 
   auto* cells = scratch.Take<Cell>(count);
   auto* places = scratch.Take<uint64_t>(count + 1);
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t run) {
     const uint32_t length = offsets[run + 1] - offsets[run];
-    Sketch sketch{.precision = precision};
+    Cell& cell = cells[run];
+    cell = {{.precision = precision}, totals != nullptr ? totals[run] : Totals::OfEvents(length)};
     if (length <= kFewRows && length <= SparseLimit(precision)) {
-      sketch.data = tokens + offsets[run];
-      sketch.count = KeepDifferent(sketch.tokens(), length);
-      sketch.flags = Sketch::kList;
+      cell.sketch.data = tokens + (offsets[run] - first);
+      cell.sketch.count = KeepDifferent(cell.sketch.tokens(), length);
+      cell.sketch.flags = Sketch::kList;
     } else {
       // One more than the limit must fit, for the overflow to show.
-      sketch.MakeRoom(std::min(length, SparseLimit(precision) + 1));
+      cell.sketch.MakeRoom(std::min(length, SparseLimit(precision) + 1));
     }
-    places[run] = sketch.bytes();
-    cells[run] = {sketch, totals != nullptr ? totals[run] : Totals::OfEvents(length)};
+    places[run] = cell.sketch.bytes();
   });
   char* room = scratch.Take<char>(scratch.Scan(places, count));
   const auto has_room = [=] HEADCOUNT_KERNEL(size_t run) { return places[run] != places[run + 1]; };
   scratch->ForEachTeamIf(count, TeamSize::kSmall, has_room,
                          [=] HEADCOUNT_KERNEL(size_t run, Team team) {
-                           const Sketch list{.data = tokens + offsets[run],
+                           const Sketch list{.data = tokens + (offsets[run] - first),
                                              .count = offsets[run + 1] - offsets[run],
                                              .flags = Sketch::kList};
                            Sketch sketch = cells[run].sketch;
@@ -171,11 +174,17 @@ void SortIntoCells(Scratch& scratch, const Tiles& tiles, const Schema& schema,
   const Totals* totals = tiles.any_values ? TotalsOfRuns(scratch, sorted, columns, rows) : nullptr;
 
   const uint32_t width = schema.key_words();
-  CellList rest{CellsOfRuns(scratch, sorted, columns.tokens, totals, rows, schema.precision),
-                KeysOfRuns(scratch, sorted, form, width),
-                {},
-                sorted.runs.count};
-  while (rest.count > 0) take(PackFront(scratch, schema, rest, fragment_bytes));
+  for (uint32_t first = 0; first < sorted.runs.count; first += CellsAtOnce()) {
+    Scratch own = scratch.Nested();
+    SortedRows some = sorted;
+    some.runs = {std::min(sorted.runs.count - first, CellsAtOnce()), sorted.runs.offsets + first};
+    CellList rest{CellsOfRuns(own, some, columns.tokens,
+                              totals != nullptr ? totals + first : nullptr, schema.precision),
+                  KeysOfRuns(own, some, form, width),
+                  {},
+                  some.runs.count};
+    while (rest.count > 0) take(PackFront(own, schema, rest, fragment_bytes));
+  }
 }
 
 }  // namespace headcount::HEADCOUNT_BACKEND
