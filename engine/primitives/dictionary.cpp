@@ -10,13 +10,14 @@ constexpr size_t kLeastTextChunkBytes = 256;
 // None may be in the dictionary yet. Those that are 0 are left out.
 void EnterLabels(Scratch& scratch, DictionaryView view, Labels labels) {
   scratch->ForEach(labels.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    if (kLookAhead > 0 && i + 2 * kLookAhead < labels.count) {
+      Prefetch(TextBytes(labels.words[i + 2 * kLookAhead]));
+      Prefetch(view.SlotAt(view.HomeOf(labels.words[i + kLookAhead])));
+    }
     const int64_t word = labels.words[i];
     if (word == 0) return;
     uint32_t slot = view.HomeOf(word);
-    while (Everyone::CompareSwap(view.slots + (slot & (view.slot_count - 1)), int64_t{0}, word) !=
-           0) {
-      ++slot;
-    }
+    while (Everyone::CompareSwap(view.SlotAt(slot), int64_t{0}, word) != 0) ++slot;
   });
 }
 
@@ -38,8 +39,14 @@ void Dictionary::Resolve(Scratch& scratch, LabelColumn column) {
   const DictionaryView known = view();
   auto* missing = scratch.Take<int64_t>(column.count);
   auto* any_missing = scratch.Filled<uint32_t>(1, 0);
+  const uint32_t* homes =
+      known.slot_count > 0 ? HashLabels(scratch, column, known.salt, true) : nullptr;
   scratch->ForEach(column.count, [=] HEADCOUNT_KERNEL(size_t i) {
-    const int64_t found = known.Find(column[i]);
+    if (kLookAhead > 0 && homes != nullptr && i + 2 * kLookAhead < column.count) {
+      Prefetch(known.SlotAt(homes[i + 2 * kLookAhead]));
+      Prefetch(TextBytes(*known.SlotAt(homes[i + kLookAhead])));
+    }
+    const int64_t found = homes != nullptr ? known.Find(column[i], homes[i]) : 0;
     missing[i] = found == 0 ? column[i] : 0;
     column[i] = found;
     if (missing[i] != 0) Everyone::Max(any_missing, 1U);

@@ -12,11 +12,16 @@ struct DictionaryView {
 
   HEADCOUNT_DEVICE uint32_t HomeOf(int64_t word) const { return MixLabel(salt, word, true) >> 32; }
 
+  HEADCOUNT_DEVICE int64_t* SlotAt(uint32_t slot) const {
+    return slots + (slot & (slot_count - 1));
+  }
+
   // The dictionary's word for the same string, or 0.
-  HEADCOUNT_DEVICE int64_t Find(int64_t word) const {
+  HEADCOUNT_DEVICE int64_t Find(int64_t word) const { return Find(word, HomeOf(word)); }
+  HEADCOUNT_DEVICE int64_t Find(int64_t word, uint32_t home) const {
     if (word == 0 || slot_count == 0) return 0;
-    for (uint32_t slot = HomeOf(word);; ++slot) {
-      const int64_t found = slots[slot & (slot_count - 1)];
+    for (uint32_t slot = home;; ++slot) {
+      const int64_t found = *SlotAt(slot);
       if (found == 0 || SameLabel(found, word, true)) return found;
     }
   }

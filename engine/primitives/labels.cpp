@@ -32,6 +32,11 @@ const uint32_t* RankLabels(Scratch& scratch, Labels labels) {
     auto* sorted = round.Take<uint32_t>(count);
     auto* marks = round.Take<uint32_t>(count + 1);
     round->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
+      if (kLookAhead > 0 && i + kLookAhead < count) {
+        const uint32_t soon = tied[order[i + kLookAhead]];
+        Prefetch(ranks + soon);
+        Prefetch(labels.words + soon);
+      }
       const uint32_t* run = after.offsets + after.owners[i];
       sorted[i] = tied[order[i]];
       ranks[sorted[i]] += run[0] - before.offsets[before.owners[i]];
@@ -47,6 +52,16 @@ const uint32_t* RankLabels(Scratch& scratch, Labels labels) {
 
 }  // namespace
 
+const uint32_t* HashLabels(Scratch& scratch, LabelColumn column, uint64_t salt, bool by_text) {
+  auto* hashes = scratch.Take<uint32_t>(column.count);
+  scratch->ForEach(column.count, [=] HEADCOUNT_KERNEL(size_t row) {
+    if (kLookAhead > 0 && by_text && row + kLookAhead < column.count)
+      Prefetch(TextBytes(column[row + kLookAhead]));
+    hashes[row] = MixLabel(salt, column[row], by_text) >> 32;
+  });
+  return hashes;
+}
+
 Labels NumberLabels(Scratch& scratch, LabelColumn column, bool by_text, int64_t base) {
   constexpr uint32_t kFree = ~0U;
   static const uint64_t kSalt = NewId();
@@ -58,15 +73,18 @@ Labels NumberLabels(Scratch& scratch, LabelColumn column, bool by_text, int64_t 
   auto* claims = temporary.Filled<uint32_t>(size_t{mask} + 1, 0xff);
   auto* firsts = temporary.Take<uint32_t>(column.count);
   auto* numbers = temporary.Take<uint32_t>(column.count + 1);
-  scratch->ForEach(column.count, [=, salt = kSalt] HEADCOUNT_KERNEL(size_t row) {
+  const uint32_t* hashes = HashLabels(temporary, column, kSalt, by_text);
+  scratch->ForEach(column.count, [=] HEADCOUNT_KERNEL(size_t row) {
+    if (kLookAhead > 0 && row + kLookAhead < column.count)
+      Prefetch(claims + (hashes[row + kLookAhead] & mask));
     const int64_t word = column[row];
     uint32_t first = kFree;
-    for (uint32_t slot = MixLabel(salt, word, by_text) >> 32; word != 0; ++slot) {
+    for (uint32_t slot = hashes[row]; word != 0; ++slot) {
       uint32_t* claim = claims + (slot & mask);
       first = Everyone::Load(claim);
       if (first == kFree) first = Everyone::CompareSwap<uint32_t>(claim, kFree, row);
       if (first == kFree) first = row;
-      if (SameLabel(column[first], word, by_text)) break;
+      if (hashes[first] == hashes[row] && SameLabel(column[first], word, by_text)) break;
     }
     firsts[row] = first;
     numbers[row] = first == row ? 1 : 0;

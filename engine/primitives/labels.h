@@ -19,6 +19,9 @@ struct Labels {
   uint32_t count = 0;
 };
 
+// Of their text if `by_text`, and otherwise of their words.
+const uint32_t* HashLabels(Scratch& scratch, LabelColumn column, uint64_t salt, bool by_text);
+
 // Replaces each word but 0 by `base` plus its place among the distinct ones, from 1, and gives
 // those. Equal strings at different addresses count as one only `by_text`.
 Labels NumberLabels(Scratch& scratch, LabelColumn column, bool by_text, int64_t base = 0);

@@ -25,6 +25,8 @@ void SortPass(Scratch& scratch, SortArrays<Key>& arrays, Words rows, uint32_t co
   const SortArrays<Key> to = arrays;
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
     if (is_first) to.values[i] = i;
+    if (kLookAhead > 0 && !is_first && i + kLookAhead < count)
+      Prefetch(rows[to.values[i + kLookAhead]]);
     const int64_t* row = rows[to.values[i]];
     uint64_t key = 0;
     for (uint32_t p = 0; p < packing.count; ++p) {

@@ -104,6 +104,15 @@ struct Accumulator {
     return table().bytes() + (has_registers ? 1U << precision : 0);
   }
 
+  // Asks for the places of the sketch's first tokens.
+  HEADCOUNT_DEVICE void PrefetchFor(const Sketch& sketch) const {
+    constexpr uint32_t kTokens = 4;
+    if (sketch.dense() || log_table_bytes == 0 || has_registers) return;
+    for (uint32_t i = 0; i < sketch.slots() && i < kTokens; ++i) {
+      Prefetch(PlaceOf(table(), sketch.tokens()[i]));
+    }
+  }
+
   HEADCOUNT_DEVICE Sketch Result() const {
     if (log_table_bytes == 0 || count > SparseLimit(precision)) return registers();
     Sketch sparse = table();

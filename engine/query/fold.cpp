@@ -167,6 +167,13 @@ struct LargeSketches {
   }
 };
 
+// The sketch of a stretch of so many cells, on its way to a row.
+struct Routed {
+  Sketch sketch;
+  uint32_t row;
+  uint32_t cells;
+};
+
 void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, TileFilter filter,
                Cell* cells, Accumulator* accumulators, LargeSketches large) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
@@ -175,22 +182,35 @@ void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, TileFilter
     const uint32_t lane = cursor.is_shared() ? team.lane : 0;
     RowFinder finder;
     Folder folder;
+    const auto fold = [&](const Routed& routed) {
+      folder.Aim(accumulators + routed.row);
+      if (folder.shares()) {
+        if (lane > 0) return;
+        Sketch& shared = cells[routed.row].sketch;
+        const uint8_t flags = shared.flags | routed.sketch.flags;
+        shared = routed.sketch;
+        shared.flags = flags;
+      } else if (IsLarge(routed.sketch, routed.cells)) {
+        large.Add(routed.sketch, routed.row);
+      } else {
+        folder.Add(routed.sketch, lane, cursor.is_shared() ? team.size : 1);
+      }
+    };
+    // Each waits a few turns for the memory that it has asked for.
+    constexpr uint32_t kWaiting = kLookAhead / 2 + 1;
+    Routed waiting[kWaiting];
+    uint32_t taken = 0;
+    uint32_t done = 0;
     while (const KeyedStretch* item = cursor.Next()) {
       const uint32_t row = finder.RowOf(map, *item);
       if (row == kNoRow) continue;
-      Sketch sketch = cursor.reader().SketchOf(item->stretch);
-      if (sketch.empty()) continue;
-      folder.Aim(accumulators + row);
-      if (folder.shares()) {
-        if (lane > 0) continue;
-        sketch.flags |= cells[row].sketch.flags;
-        cells[row].sketch = sketch;
-      } else if (IsLarge(sketch, item->stretch.cells())) {
-        large.Add(sketch, row);
-      } else {
-        folder.Add(sketch, lane, cursor.is_shared() ? team.size : 1);
-      }
+      Routed& routed = waiting[taken % kWaiting];
+      routed = {cursor.reader().SketchOf(item->stretch), row, item->stretch.cells()};
+      if (routed.sketch.empty()) continue;
+      if (kLookAhead > 0) accumulators[row].PrefetchFor(routed.sketch);
+      if (++taken - done == kWaiting) fold(waiting[done++ % kWaiting]);
     }
+    while (kWaiting > 1 && done < taken) fold(waiting[done++ % kWaiting]);
     folder.Flush();
   });
 }

@@ -66,19 +66,44 @@ uint32_t SettleClaims(Scratch& scratch, const Wave& wave, GroupTable table, int6
     places[i] = table.slots[i] != GroupTable::kFree && (table.slots[i] & kCellBit) != 0 ? 1 : 0;
   });
   const uint32_t claims = scratch.Scan(places, slots);
-  scratch->ForEach(claims == 0 ? 0 : slots, [=] HEADCOUNT_KERNEL(size_t i) {
+  const uint32_t count = std::min(claims, room);
+  SortArrays<uint32_t> cells = scratch.TakeSortArrays<uint32_t>(count);  // With their slots.
+  scratch->ForEach(count == 0 ? 0 : slots, [=] HEADCOUNT_KERNEL(size_t i) {
     if (places[i] == places[i + 1] || places[i] >= room) return;
-    const uint32_t group = first + places[i];
-    ReadClaimedKey(wave, table.layout, table.slots[i], keys + size_t{group} * table.layout.width());
-    table.slots[i] = table.slots[i] >> 32 << 32 | group;
+    cells.keys[places[i]] = table.slots[i];
+    cells.values[places[i]] = i;
+  });
+  // A processor reads them faster in order, and those of one segment then need no other sort.
+  if (kLookAhead > 0) scratch->SortPairs(cells, count, BitWidth(wave.count * kBlockCells - 1));
+  scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
+    if (kLookAhead > 0 && i + kLookAhead < count)
+      Prefetch(table.slots + cells.values[i + kLookAhead]);
+    const uint32_t group = first + i;
+    ReadClaimedKey(wave, table.layout, cells.keys[i], keys + size_t{group} * table.layout.width());
+    uint64_t& entry = table.slots[cells.values[i]];
+    entry = entry >> 32 << 32 | group;
   });
   return claims;
+}
+
+bool AreInOrder(Scratch& scratch, GroupTable table, uint32_t count) {
+  auto* descents = scratch.Filled<uint32_t>(1, 0);
+  scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
+    if (i == 0 || Everyone::Load(descents) != 0) return;
+    int order = 0;
+    for (uint32_t w = 0; order == 0 && w < table.layout.width(); ++w) {
+      order = CompareLabels(table.KeyOf(i - 1)[w], table.KeyOf(i)[w], table.layout.text[w]);
+    }
+    if (order > 0) Everyone::Store(descents, 1U);
+  });
+  return scratch.Read(descents) == 0;
 }
 
 // Numbers the groups anew, in order of key. Their slots are then wrong.
 void SortGroups(Scratch& parent, GroupTable table, int64_t* keys, uint32_t count) {
   Scratch scratch = parent.Nested();
   const uint32_t width = table.layout.width();
+  if (kLookAhead > 0 && AreInOrder(scratch, table, count)) return;
   const Permutation order = SortKeys(scratch, {keys, width, width}, table.layout.text, count);
   if (order.rows == nullptr) return;
   auto* sorted = scratch.Take<int64_t>(size_t{count} * width);
@@ -95,6 +120,10 @@ GroupTable EnterGroups(Scratch& parent, GroupTable table, uint32_t count) {
   scratch->Fill(table.slots, 0xff, (size_t{table.slot_mask} + 1) * sizeof(uint64_t));
   auto* hashes = scratch.Take<uint64_t>(count);
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t group) {
+    for (uint32_t w = 0; kLookAhead > 0 && group + kLookAhead < count && w < table.layout.width();
+         ++w) {
+      if (table.layout.text[w]) Prefetch(TextBytes(table.KeyOf(group + kLookAhead)[w]));
+    }
     hashes[group] = table.HashOf(table.KeyOf(group));
   });
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t group) {
