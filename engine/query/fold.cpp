@@ -8,9 +8,10 @@ constexpr uint32_t kNoRow = ~0U;
 // Finds the rows of one thread's stretches, with no search while the group stays the same.
 class RowFinder {
  public:
-  HEADCOUNT_DEVICE uint32_t RowOf(const RowMap& map, const KeyedStretch& item) {
+  HEADCOUNT_DEVICE uint32_t RowOf(const RowMap& map, KeyedCursor& cursor,
+                                  const KeyedStretch& item) {
     if (item.has_new_key) {
-      const uint32_t group = map.table.Find(item.key, item.hash);
+      const uint32_t group = cursor.GroupOf(item);
       group_ = group == kNoGroup ? kNoGroup : group - map.first_group;
     }
     if (group_ >= map.groups) return kNoRow;
@@ -36,9 +37,9 @@ Entries EntriesOf(Scratch& scratch, const Scan& scan, const Groups& groups, cons
 
 // A processor gains from finding a group's memory in its cache, where a GPU's threads would wait
 // for each other.
-bool GoesByLabel(const Scan& scan, const Slice& slice) {
+bool GoesByLabel(const RowMap& map) {
   constexpr uint32_t kGroupsInCache = 64;
-  return kLookAhead > 0 && slice.groups > kGroupsInCache && scan.sources().front().view.by[0] == 0;
+  return kLookAhead > 0 && map.groups > kGroupsInCache && map.is_by_first_label;
 }
 
 // Few rows have several tallies each, so that threads do not all wait for the same ones.
@@ -87,7 +88,8 @@ const uint32_t* WantedBefore(Scratch& scratch, const uint32_t* places, uint32_t 
 void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies tallies,
                  Range* reaches) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-    KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups, tile, team);
+    KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
+                       map.is_by_first_label, tile, team);
     if (cursor.is_shared() && team.lane > 0) return;
     // A lone thread goes through a whole part, and warps through neighbouring tiles at once.
     Tally* stripe = tallies.of + size_t{tallies.rows} *
@@ -97,7 +99,7 @@ void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies 
     uint32_t own_row = kNoRow;
     Range reach{kNoRow, 0};
     while (const KeyedStretch* item = cursor.Next()) {
-      const uint32_t row = finder.RowOf(map, *item);
+      const uint32_t row = finder.RowOf(map, cursor, *item);
       if (row == kNoRow) continue;
       if (row != own_row && own_row != kNoRow) {
         own.AddTo(stripe + own_row);
@@ -178,7 +180,8 @@ void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, TileFilter
                Cell* cells, Accumulator* accumulators, LargeSketches large) {
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     if (filter.Skips(tile)) return;
-    KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups, tile, team);
+    KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
+                       map.is_by_first_label, tile, team);
     const uint32_t lane = cursor.is_shared() ? team.lane : 0;
     RowFinder finder;
     Folder folder;
@@ -202,7 +205,7 @@ void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, TileFilter
     uint32_t taken = 0;
     uint32_t done = 0;
     while (const KeyedStretch* item = cursor.Next()) {
-      const uint32_t row = finder.RowOf(map, *item);
+      const uint32_t row = finder.RowOf(map, cursor, *item);
       if (row == kNoRow) continue;
       Routed& routed = waiting[taken % kWaiting];
       routed = {cursor.reader().SketchOf(item->stretch), row, item->stretch.cells()};
@@ -269,9 +272,10 @@ Fold::Fold(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice
       map_{groups.table,
            {groups.table.layout, own_.Copy(spans), static_cast<uint32_t>(spans.size())},
            slice.first_group,
-           slice.groups},
+           slice.groups,
+           scan.sources().front().view.by[0] == 0},
       entries_(EntriesOf(scratch, scan, groups, slice, side, spans)),
-      pass_(scratch, entries_, true, GoesByLabel(scan, slice)) {
+      pass_(scratch, entries_, true, GoesByLabel(map_)) {
   const Tallies tallies = NewTallies(own_, rows_, entries_.size());
   if (pass_.stays() && picks_rows) reaches_ = NewReaches(own_, entries_);
   Range* reaches = reaches_;

@@ -19,6 +19,7 @@ struct RowMap {
   Grouping grouping;
   uint32_t first_group;
   uint32_t groups;
+  bool is_by_first_label;            // By which blocks are sorted.
   const uint32_t* places = nullptr;  // If given, a new number for each row, or none.
 };
 

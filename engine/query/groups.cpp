@@ -24,7 +24,7 @@ void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter 
   scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     if (Everyone::LoadFresh(claims) > room) return;
     const KeyLayout layout = table.layout;
-    KeyedCursor cursor(wave, {layout}, table, numbered, tile, team);
+    KeyedCursor cursor(wave, {layout}, table, numbered, false, tile, team);
     if (cursor.is_shared() && team.lane > 0) return;
     int64_t other[kMaxGroupWords] = {};
     uint32_t claimed = 0;

@@ -10,17 +10,22 @@ namespace headcount::HEADCOUNT_BACKEND {
 struct KeyedStretch {
   Stretch stretch;
   uint32_t span;
-  bool has_new_key;  // Unlike that of the stretch before. Only then is the hash set.
+  bool has_new_key;  // Unlike that of the stretch before.
+  bool has_hash;     // Only of a new key, and not while groups are found in order.
   uint64_t hash;
   int64_t key[kMaxGroupWords];
 };
 
 class KeyedCursor {
  public:
-  // `numbered` is how many of the table's groups have their keys there.
+  // `numbered` is how many of the table's groups have their keys there. `in_order` says that those
+  // are likely to be in the order of the tile's cells.
   HEADCOUNT_DEVICE KeyedCursor(const Wave& wave, const Grouping& grouping, const GroupTable& table,
-                               uint32_t numbered, uint32_t tile, Team team)
-      : stretches_(wave, grouping, tile, team), table_(table), numbered_(numbered) {
+                               uint32_t numbered, bool in_order, uint32_t tile, Team team)
+      : stretches_(wave, grouping, tile, team),
+        table_(table),
+        numbered_(numbered),
+        guesses_(in_order && reader().part().is_block ? kGuesses : 0) {
     for (int64_t& word : batch_[kBatch - 1].key) word = 0;
   }
 
@@ -34,34 +39,53 @@ class KeyedCursor {
     return next_ == count_ ? nullptr : &batch_[next_++ % kBatch];
   }
 
+  // For each new key in turn.
+  HEADCOUNT_DEVICE uint32_t GroupOf(const KeyedStretch& item) {
+    if (kBatch == 1 || item.has_hash) return table_.Find(item.key, item.hash);
+    for (uint32_t group = after_; group < after_ + kGuesses && group < numbered_; ++group) {
+      if (!table_.Same(table_.KeyOf(group), item.key)) continue;
+      guesses_ += guesses_ < kGuesses ? 1 : 0;
+      after_ = group + 1;
+      return group;
+    }
+    guesses_ -= guesses_ < 2 ? guesses_ : 2;
+    const uint32_t group = table_.Find(item.key, table_.HashOf(item.key));
+    after_ = group + 1;
+    return group;
+  }
+
  private:
+  static constexpr uint32_t kGuesses = kLookAhead / 2;
   static constexpr uint32_t kBatch = kLookAhead > 0 ? 2 * kLookAhead : 1;
 
   HEADCOUNT_DEVICE void ReadBatch() {
     const uint32_t width = table_.layout.width();
+    const bool follows = guesses_ > 0;
     for (next_ = count_ = 0; count_ < kBatch && stretches_.Next(); ++count_) {
       KeyedStretch& item = batch_[count_ % kBatch];
       // One number at a time, as they were just stored, or the load would wait for both.
       item.stretch.begin = stretches_.stretch().begin;
       item.span = stretches_.span();
       item.stretch.end = stretches_.stretch().end;
-      item.has_new_key = false;
+      item.has_new_key = item.has_hash = false;
       if (table_.slots == nullptr) continue;
       const int64_t* before = batch_[(count_ + kBatch - 1) % kBatch].key;
       item.has_new_key =
           reader().ReadKey(table_.layout, item.stretch.begin, item.key, before) || !has_key_;
       has_key_ = true;
-      if (!item.has_new_key) continue;
+      if (!item.has_new_key || follows) continue;
+      item.has_hash = true;
       item.hash = table_.HashOf(item.key);
       Prefetch(table_.SlotOf(item.hash));
     }
-    for (uint32_t i = 0; kBatch > 1 && numbered_ > 0 && i < count_; ++i) {
-      if (!batch_[i].has_new_key) continue;
+    if (kBatch == 1 || follows || numbered_ == 0) return;
+    for (uint32_t i = 0; i < count_; ++i) {
+      if (!batch_[i].has_hash) continue;
       const auto group = static_cast<uint32_t>(Everyone::Load(table_.SlotOf(batch_[i].hash)));
       Prefetch(table_.keys + size_t{group < numbered_ ? group : 0} * width);
     }
-    for (uint32_t i = 0; kBatch > 1 && table_.layout.text.bits != 0 && i < count_; ++i) {
-      if (!batch_[i].has_new_key) continue;
+    for (uint32_t i = 0; table_.layout.text.bits != 0 && i < count_; ++i) {
+      if (!batch_[i].has_hash) continue;
       const auto group = static_cast<uint32_t>(Everyone::Load(table_.SlotOf(batch_[i].hash)));
       for (uint32_t w = 0; group < numbered_ && w < width; ++w) {
         if (table_.layout.text[w]) Prefetch(TextBytes(table_.KeyOf(group)[w]));
@@ -72,6 +96,8 @@ class KeyedCursor {
   StretchCursor stretches_;
   const GroupTable table_;
   const uint32_t numbered_;
+  uint32_t guesses_;    // While there are any, a key's group is first looked for from `after_` on.
+  uint32_t after_ = 0;  // One past the last group found.
   KeyedStretch batch_[kBatch];
   uint32_t next_ = 0;
   uint32_t count_ = 0;
