@@ -41,7 +41,14 @@ class KeyedCursor {
 
   // For each new key in turn.
   HEADCOUNT_DEVICE uint32_t GroupOf(const KeyedStretch& item) {
-    if (kBatch == 1 || item.has_hash) return table_.Find(item.key, item.hash);
+    return kBatch == 1 || item.has_hash ? table_.Find(item.key, item.hash) : Follow(item);
+  }
+
+ private:
+  static constexpr uint32_t kGuesses = 8;
+  static constexpr uint32_t kBatch = kLookAhead > 0 ? 2 * kLookAhead : 1;
+
+  HEADCOUNT_DEVICE uint32_t Follow(const KeyedStretch& item) {
     for (uint32_t group = after_; group < after_ + kGuesses && group < numbered_; ++group) {
       if (!table_.Same(table_.KeyOf(group), item.key)) continue;
       guesses_ += guesses_ < kGuesses ? 1 : 0;
@@ -54,13 +61,8 @@ class KeyedCursor {
     return group;
   }
 
- private:
-  static constexpr uint32_t kGuesses = kLookAhead / 2;
-  static constexpr uint32_t kBatch = kLookAhead > 0 ? 2 * kLookAhead : 1;
-
   HEADCOUNT_DEVICE void ReadBatch() {
-    const uint32_t width = table_.layout.width();
-    const bool follows = guesses_ > 0;
+    const bool follows = kBatch > 1 && guesses_ > 0;
     for (next_ = count_ = 0; count_ < kBatch && stretches_.Next(); ++count_) {
       KeyedStretch& item = batch_[count_ % kBatch];
       // One number at a time, as they were just stored, or the load would wait for both.
@@ -78,7 +80,11 @@ class KeyedCursor {
       item.hash = table_.HashOf(item.key);
       Prefetch(table_.SlotOf(item.hash));
     }
-    if (kBatch == 1 || follows || numbered_ == 0) return;
+    if (kBatch > 1 && !follows && numbered_ > 0) PrefetchKeys();
+  }
+
+  HEADCOUNT_DEVICE void PrefetchKeys() const {
+    const uint32_t width = table_.layout.width();
     for (uint32_t i = 0; i < count_; ++i) {
       if (!batch_[i].has_hash) continue;
       const auto group = static_cast<uint32_t>(Everyone::Load(table_.SlotOf(batch_[i].hash)));

@@ -1,5 +1,5 @@
 // A backfill skips the hot table, and is counted and kept like any other batches.
-#include <gmock/gmock.h>
+#include <fmt/format.h>
 
 #include "server/catalog/snapshots.h"
 #include "tests/server/cluster_rig.h"
@@ -71,7 +71,7 @@ TEST(Bypass, APowerCutLosesNothingAndARerunDoublesNothing) {
       ASSERT_GT(UsageOf(rig.catalog()).segments, 0);
       // The log still names the segments that these replace.
       if (round % 3 > 0) rig.compactor().Tick(nullptr);
-      if (round % 3 > 1) ASSERT_TRUE(TakeSnapshot(rig.catalog(), nullptr).ok());
+      ASSERT_TRUE(round % 3 < 2 || TakeSnapshot(rig.catalog(), nullptr).ok());
       rig.catalog().Sweep();
       auto late = rig.Send(WideBatch(rig.Open("visits", "backfill"), acknowledged, acknowledged));
       late.wait_for(std::chrono::microseconds(random() % 3000));
