@@ -46,13 +46,13 @@ void Measure(const Settings& settings, const char* row, const Stream& stream, bo
 
 void MeasureManyCounters(const Settings& settings, const char* row) {
   Stream stream = IntStream(settings.events / 4, "", 1000);
-  stream.producers = 512;
+  stream.producers = 64;
   const Daemon daemon(settings, true);
   const double into_one = Send(daemon.client(), stream, "one").rate;
-  stream.has_counter_each = true;
+  stream.counters = 512;
   const double rate = Send(daemon.client(), stream, "many").rate;
   uint64_t events = 0;
-  for (int i = 0; i < stream.producers; ++i) {
+  for (int i = 0; i < stream.counters; ++i) {
     v1::CountRequest request;
     request.add_counters(fmt::format("many{}", i));
     events += Must(daemon.client().Count(request)).rows(0).events();

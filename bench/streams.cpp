@@ -99,10 +99,10 @@ Stream StringStream(size_t events) {
 Sent Send(const client::Client& client, const Stream& stream, const std::string& name, double rate,
           const std::stop_token& stop) {
   v1::CreateCounterRequest counter = stream.counter;
-  const auto name_for = [&](size_t producer) {
-    return stream.has_counter_each ? name + std::to_string(producer) : name;
+  const auto name_for = [&](size_t i) {
+    return stream.counters > 1 ? name + std::to_string(i) : name;
   };
-  for (int i = 0; i < (stream.has_counter_each ? stream.producers : 1); ++i) {
+  for (int i = 0; i < stream.counters; ++i) {
     counter.set_name(name_for(i));
     Must(client.Create(counter));
   }
@@ -111,20 +111,25 @@ Sent Send(const client::Client& client, const Stream& stream, const std::string&
   SteadyClock::time_point start;
   std::barrier opened(stream.producers, [&]() noexcept { start = SteadyClock::now(); });
   const auto produce = [&](size_t first) {
-    const auto writer =
-        Must(client.OpenWriter(name_for(first), {.connections = stream.producers > 1 ? 1U : 0U,
-                                                 .on_ack = [&](double seconds) {
-                                                   const std::lock_guard lock(mutex);
-                                                   sent.latencies.push_back(seconds);
-                                                 }}));
+    client::WriterOptions options{.connections = stream.producers > 1 ? 1U : 0U,
+                                  .on_ack = [&](double seconds) {
+                                    const std::lock_guard lock(mutex);
+                                    sent.latencies.push_back(seconds);
+                                  }};
+    std::vector<std::unique_ptr<client::Writer>> writers;
+    for (size_t i = first; writers.empty() || std::cmp_less(i, stream.counters);
+         i += stream.producers) {
+      writers.push_back(Must(client.OpenWriter(name_for(i), options)));
+      options.beside = writers.front().get();
+    }
     opened.arrive_and_wait();
     const std::chrono::duration<double> pause(rate > 0 ? stream.batches[0].keys.rows / rate : 0);
     for (size_t i = first; i < stream.batches.size() && !stop.stop_requested();
          i += stream.producers) {
       if (rate > 0) std::this_thread::sleep_until(start + i * pause);
-      Must(writer->Write(stream.batches[i]));
+      Must(writers[i / stream.producers % writers.size()]->Write(stream.batches[i]));
     }
-    Must(writer->Flush());
+    for (const auto& writer : writers) Must(writer->Flush());
     const std::lock_guard lock(mutex);
     const double seconds = SecondsSince(start);
     sent.rate = 0;

@@ -13,8 +13,8 @@ struct Stream {
   std::shared_ptr<const Events> events;  // For checking.
   std::vector<client::Rows> batches;
   size_t batch_bytes = 0;
-  int producers = 1;              // With several, each has one connection.
-  bool has_counter_each = false;  // Otherwise the producers share one.
+  int producers = 1;  // With several, each has one connection.
+  int counters = 1;   // If more, a multiple of the producers, which each have their own.
 };
 
 // New int keys. `groups` is a workload, or empty.
@@ -27,7 +27,7 @@ struct Sent {
   std::vector<double> latencies;  // From each batch's sending to its acknowledgement.
 };
 
-// Into a new counter of this name, or one for each producer with its number added. A rate of 0 is
+// Into a new counter of this name, or several with their numbers added. A rate of 0 is
 // flat out.
 Sent Send(const client::Client& client, const Stream& stream, const std::string& name,
           double rate = 0, const std::stop_token& stop = {});
