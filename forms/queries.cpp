@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/escaping.h"
+#include "common/quantiles.h"
 #include "common/status.h"
 #include "common/text.h"
 #include "forms/frame.h"
@@ -140,13 +141,19 @@ absl::Status Distribution(const Context& context) {
       Field::Number("groups", response.groups()), Field::Number("events", response.events()),
       Field::Real("entropy_bits", response.entropy_bits()), Field::Bool("exact", response.exact())};
   std::deque<std::string> names;
-  for (const auto& quantile : response.quantiles()) {
-    summary.push_back(Field::Number(
-        names.emplace_back(fmt::format("p{:g}", 100 * quantile.quantile())), quantile.distinct()));
+  const auto add_quantile = [&](double quantile, uint64_t distinct) {
+    summary.push_back(
+        Field::Number(names.emplace_back(fmt::format("p{:g}", 100 * quantile)), distinct));
+  };
+  for (const auto& one : response.quantiles()) add_quantile(one.quantile(), one.distinct());
+  Output& output = context.output;
+  // With no groups there are no quantiles and no rows, but CSV's header still names them.
+  if (response.groups() == 0 && !output.is_json() && !output.is_table()) {
+    const std::span<const double> asked = request.quantiles();
+    for (const double quantile : asked.empty() ? kDefaultQuantiles : asked)
+      add_quantile(quantile, 0);
   }
   frame.End(response, summary);
-
-  Output& output = context.output;
   if (output.is_json()) {
     std::vector<Row> bins;
     for (const auto& bin : response.bins()) bins.push_back(RowOf(bin));

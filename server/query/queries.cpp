@@ -1,5 +1,6 @@
 #include "server/query/queries.h"
 
+#include "common/quantiles.h"
 #include "common/status.h"
 #include "server/convert.h"
 #include "server/query/scope.h"
@@ -180,7 +181,7 @@ absl::StatusOr<v1::DistributionResponse> RunDistribution(const Catalog& catalog,
                                                          const Interrupted& interrupted) {
   DistributionQuery query;
   query.quantiles.assign(request.quantiles().begin(), request.quantiles().end());
-  if (query.quantiles.empty()) query.quantiles = {0, 0.5, 0.9, 0.99, 1};
+  if (query.quantiles.empty()) query.quantiles.assign_range(kDefaultQuantiles);
   QueryScope scope(catalog, request.by(), interrupted);
   HEADCOUNT_TRY(scope.AddSide(request.counters(), request.selection()));
   HEADCOUNT_TRY(scope.Prepare({}, query));

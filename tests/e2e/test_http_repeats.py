@@ -119,7 +119,8 @@ def test_grpc_has_the_same_keys(served, counter):
         return pb.Batch(counter=counter.name, keys=keys, idempotency_key=key, **more)
 
     stub = stub_of(served)
-    first, again, other = send(stub, *(batch(b"first", "ann", u) for u in ("bo", "bo", "cy")))
+    # One at a time, since the batches of a stream may be applied in any order.
+    first, again, other = (send(stub, batch(b"first", "ann", u))[0] for u in ("bo", "bo", "cy"))
     assert (first.counted, first.repeat, again.counted, again.repeat) == (2, False, 0, True)
     assert code_of(other) == Code.FAILED_PRECONDITION
     assert is_repeat(counter.send(BODY, **WAYS["key"]))
