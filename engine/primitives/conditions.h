@@ -52,7 +52,6 @@ struct Condition {
 };
 
 // Every cell passes a term that still has a pattern.
-
 inline Condition UploadCondition(Scratch& scratch, const Predicate& predicate,
                                  const Schema& schema) {
   std::vector<Condition::Term> terms;

@@ -22,6 +22,12 @@ HEADCOUNT_DEVICE const void* PlaceOf(const Sketch& sketch, Token token) {
   return sketch.log_bytes == 0 ? nullptr : sketch.tokens() + HomeSlot(sketch, token);
 }
 
+// Sizes a table for up to so many tokens. One more than the sparse limit fits, for an overflow to
+// show.
+HEADCOUNT_DEVICE void MakeRoomForUnion(Sketch& sketch, uint64_t tokens) {
+  sketch.MakeRoom(std::min<uint64_t>(tokens, SparseLimit(sketch.precision) + 1));
+}
+
 // Whether the sketch of so many cells is worth a team of its own.
 HEADCOUNT_DEVICE bool IsLarge(const Sketch& sketch, uint32_t cells = 1) {
   return sketch.dense() || sketch.slots() > Device::kLoneTokens * cells;

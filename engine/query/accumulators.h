@@ -83,11 +83,9 @@ struct Accumulator {
     made.shares = may_share && (tally.seen & Tally::kSeveral) == 0 &&
                   (tally.seen & 1U << shape.precision) != 0;
     if (made.shares) return made;
-    const uint32_t limit = SparseLimit(shape.precision);
-    made.has_registers = shape.dense() || tally.tokens > limit;
+    made.has_registers = shape.dense() || tally.tokens > SparseLimit(shape.precision);
     if (shape.dense()) return made;
-    // One more than the limit must fit, for the overflow to show.
-    shape.MakeRoom(std::min<uint64_t>(tally.tokens, limit + 1));
+    MakeRoomForUnion(shape, tally.tokens);
     made.log_table_bytes = shape.log_bytes;
     return made;
   }

@@ -59,7 +59,7 @@ HEADCOUNT_DEVICE void CompareDense(Team team, Sketch a, Sketch b, char* room, Co
     if (i < kParts) evidence.missed_high[i] = evidence.missed_low[i] = 0;
   }
   // Most pairs have an empty register or two equal ones. Those are counted by the other's value.
-  enum Pair : int { kOnlyA, kOnlyB, kEqual, kPairs };
+  enum Pair : int { kEmptyB, kEmptyA, kEqual, kPairs };
   HEADCOUNT_TEAM_SHARED uint32_t simple[kPairs * 256];
   for (uint32_t i = team.lane; i < kPairs * 256; i += team.size) simple[i] = 0;
   team.Sync();
@@ -80,14 +80,14 @@ HEADCOUNT_DEVICE void CompareDense(Team team, Sketch a, Sketch b, char* room, Co
     if (x != 0 && y != 0 && x != y) {
       compare(x, y, 1);
     } else {
-      team.Add(&simple[(y == 0 ? kOnlyA : x == 0 ? kOnlyB : kEqual) * 256 + (x | y)], 1U);
+      team.Add(&simple[(y == 0 ? kEmptyB : x == 0 ? kEmptyA : kEqual) * 256 + (x | y)], 1U);
     }
   }
   team.Sync();
   for (uint32_t i = team.lane; i < kPairs * 256; i += team.size) {
     const auto value = static_cast<Register>(i % 256);
     if (simple[i] > 0)
-      compare(i / 256 == kOnlyB ? 0 : value, i / 256 == kOnlyA ? 0 : value, simple[i]);
+      compare(i / 256 == kEmptyA ? 0 : value, i / 256 == kEmptyB ? 0 : value, simple[i]);
   }
   for (int part = 0; part < kParts; ++part) {
     team.Add(&evidence.missed_high[part], high[part]);

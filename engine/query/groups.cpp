@@ -35,7 +35,7 @@ void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter 
       const uint64_t hash = item->hash;
       const uint64_t own = hash << 32 | kCellBit | (cursor.part() * kBlockCells + cell);
       for (uint32_t probes = 1;; ++probes) {
-        uint64_t* slot = table.slots + (((hash >> 32) + probes - 1) & table.slot_mask);
+        uint64_t* slot = table.SlotOf(hash, probes - 1);
         uint64_t entry = Everyone::Load(slot);
         if (entry == GroupTable::kFree)
           entry = Everyone::CompareSwap(slot, +GroupTable::kFree, own);
@@ -130,8 +130,8 @@ GroupTable EnterGroups(Scratch& parent, GroupTable table, uint32_t count) {
     if (kLookAhead > 0 && group + kLookAhead < count)
       Prefetch(table.SlotOf(hashes[group + kLookAhead]));
     const uint64_t entry = hashes[group] << 32 | group;
-    for (uint32_t slot = hashes[group] >> 32;; ++slot) {
-      uint64_t* place = table.slots + (slot & table.slot_mask);
+    for (uint32_t probes = 0;; ++probes) {
+      uint64_t* place = table.SlotOf(hashes[group], probes);
       if (Everyone::CompareSwap(place, +GroupTable::kFree, entry) == GroupTable::kFree) return;
     }
   });

@@ -31,12 +31,12 @@ struct GroupTable {
     }
     return true;
   }
-  HEADCOUNT_DEVICE uint64_t* SlotOf(uint64_t hash) const {
-    return slots + (hash >> 32 & slot_mask);
+  HEADCOUNT_DEVICE uint64_t* SlotOf(uint64_t hash, uint32_t probes = 0) const {
+    return slots + (((hash >> 32) + probes) & slot_mask);
   }
   HEADCOUNT_DEVICE uint32_t Find(const int64_t* key, uint64_t hash) const {
-    for (uint32_t slot = hash >> 32;; ++slot) {
-      const uint64_t entry = slots[slot & slot_mask];
+    for (uint32_t probes = 0;; ++probes) {
+      const uint64_t entry = *SlotOf(hash, probes);
       const auto group = static_cast<uint32_t>(entry);
       if (entry == kFree || (entry >> 32 == (hash & ~0U) && Same(KeyOf(group), key))) return group;
     }

@@ -42,8 +42,7 @@ const Cell* UniteDirectly(Scratch& scratch, Members members, const Range* ranges
       if (sum.sketch.dense()) {
         sum.sketch.MakeDense();
       } else {
-        // One more than the limit must fit, for the overflow to show.
-        sum.sketch.MakeRoom(std::min<uint64_t>(tokens, SparseLimit(sum.sketch.precision) + 1));
+        MakeRoomForUnion(sum.sketch, tokens);
       }
       needs[i] = {{sum.sketch.bytes(), 1}};
     }

@@ -134,7 +134,6 @@ class Encoder {
     const int64_t* shapes = nullptr;
     const auto take = [&](size_t in_fragment, const Cell& cell) {
       const uint64_t words = PayloadWords(cell.sketch, end);
-
       PutSketch(cell.sketch, reinterpret_cast<Token*>(payload.data()) + end, words);
       end += words;
       const Totals& totals = cell.totals;

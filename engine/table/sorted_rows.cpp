@@ -121,8 +121,7 @@ const Cell* CellsOfRuns(Scratch& scratch, SortedRows sorted, const Token* of_row
       cell.sketch.count = KeepDifferent(cell.sketch.tokens(), length);
       cell.sketch.flags = Sketch::kList;
     } else {
-      // One more than the limit must fit, for the overflow to show.
-      cell.sketch.MakeRoom(std::min(length, SparseLimit(precision) + 1));
+      MakeRoomForUnion(cell.sketch, length);
     }
     places[run] = cell.sketch.bytes();
   });

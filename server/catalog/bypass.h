@@ -6,7 +6,6 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 
 namespace headcount::server {
@@ -16,10 +15,13 @@ class Bypass {
   // Whether the next large group should skip the hot table.
   bool is_open() const { return left_ > 0; }
 
-  // A large group has gone into a hot table that was large too.
-  void NoteAdded(uint64_t rows, uint64_t new_cells) {
+  // A large group has gone into a hot table that was large too, and this share of the way to full.
+  void NoteAdded(uint64_t rows, uint64_t new_cells, double fullness) {
     if (left_ < 0) return void(++left_);
-    const bool is_wasted = new_cells >= rows * 2 / 5;
+    // If all the stream's cells could fit in the table, at least that share of rows would find
+    // theirs.
+    const bool is_wasted =
+        static_cast<double>(new_cells) >= std::max(0.4, 1 - fullness) * static_cast<double>(rows);
     left_ = is_wasted ? next_ : 0;
     next_ = is_wasted ? std::min(4 * next_, kMostGroups) : kFirstGroups;
   }
@@ -36,7 +38,7 @@ class Bypass {
   static constexpr int kMostGroups = 64;
   static constexpr uint64_t kLeastRows = 8192;  // Of a segment.
 
-  std::atomic<int> left_ = 0;  // Groups to bypass or, if negative, to add whatever they show.
+  int left_ = 0;  // Groups to bypass or, if negative, to add whatever they show.
   int next_ = kFirstGroups;
 };
 

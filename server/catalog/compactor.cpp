@@ -194,6 +194,10 @@ absl::Status Compactor::EmptySharedFiles(bool is_urgent, const Interrupted& inte
   return absl::IsAborted(status) ? absl::OkStatus() : status;  // Another server has moved it.
 }
 
+bool Compactor::IsBehind(const Counter& counter) const {
+  return !Plan(counter, kBehindInputs, false).empty();
+}
+
 uint64_t Compactor::Debt() const {
   uint64_t bytes = 0;
   for (const auto& counter : catalog_.counters()) {

@@ -29,6 +29,8 @@ class Compactor {
   // Waits for the compaction that is running, and keeps the next from starting, and taking memory.
   std::unique_lock<FairMutex> Pause() { return std::unique_lock(mutex_); }
 
+  // Whether a partition has far too many segments.
+  bool IsBehind(const Counter& counter) const;
   // The bytes that compaction would read now, if no counter were taking batches.
   uint64_t Debt() const;
   uint64_t compactions() const { return tally_->compactions; }

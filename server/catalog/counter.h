@@ -77,7 +77,7 @@ struct Counter {
   absl::btree_map<std::string, uint64_t> producer_ids;
   BatchKeys batch_keys;
 
-  Bypass bypass;  // Only the applier changes it.
+  Bypass bypass;  // The applier's own.
 
   const Schema& schema() const { return table->schema(); }
 

@@ -222,11 +222,6 @@ void Flusher::Tick(const Interrupted& interrupted) {
 }
 
 absl::Status Flusher::Admit(const std::shared_ptr<Counter>& counter) {
-  if (counter->bypass.is_open() && catalog_.cluster() == nullptr) {
-    const SteadyClock::time_point start = SteadyClock::now();
-    compactor_.Compact(counter, Compactor::Goal::kCatchUp, nullptr).IgnoreError();
-    stalled_seconds_ += SecondsSince(start);
-  }
   if (!catalog_.is_durable()) return absl::OkStatus();
   const TableUsage usage = counter->table->usage();
   const uint64_t limit = counter->disk_limit;

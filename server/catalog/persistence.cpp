@@ -174,8 +174,8 @@ void Catalog::NameSegments(const Segments& segments, internal::Record& record) {
 
 void Catalog::CommitBatches(internal::Record& record, std::vector<Fragment> changes,
                             const Segments& segments, Log::Committed committed) {
-  // It has only positions, keys and perhaps a freeze, for a counter that its maker found under the
-  // order.
+  // It has only segments, positions, keys and a freeze, for a counter that its maker found under
+  // the order.
   if (!Apply(record, {.segments = segments}, false, nullptr).ok()) std::abort();
   if (log_ == nullptr) return committed(true);
   NameSegments(segments, record);

@@ -1,5 +1,7 @@
 #include "server/ingest/applier.h"
 
+#include <spdlog/spdlog.h>
+
 #include "common/status.h"
 #include "server/catalog/producers.h"
 #include "server/limits.h"
@@ -154,7 +156,7 @@ bool Applier::Bypasses(const Group& group) const {
   const bool is_near_limit =
       !catalog_.is_durable() && engine.budget().state() > engine.budget().state_limit() / 2;
   return counter.bypass.is_open() && counter.memory_limit == 0 && counter.disk_limit == 0 &&
-         !is_near_limit;
+         !is_near_limit && !flusher_.compactor().IsBehind(counter);
 }
 
 std::optional<Segments> Applier::Write(const Group& group, Staging* staging, SegmentOutput* output,
@@ -163,9 +165,12 @@ std::optional<Segments> Applier::Write(const Group& group, Staging* staging, Seg
   absl::StatusOr<Segments> written = counter.table->WriteRows(
       group.FreshBatches(), staging, {counter.partition_seconds(), output});
   if (output != nullptr && !written.ok()) output->Abandon();
-  const bool is_done = written.ok() && (output == nullptr || !finishes || output->Finish().ok());
-  counter.bypass.NoteWritten(group.fresh_rows(), is_done ? written->size() : 0);
-  return is_done ? std::optional(*std::move(written)) : std::nullopt;
+  absl::Status status = written.status();
+  if (status.ok() && output != nullptr && finishes) status = output->Finish();
+  counter.bypass.NoteWritten(group.fresh_rows(), status.ok() ? written->size() : 0);
+  if (status.ok()) return *std::move(written);
+  spdlog::warn("cannot write a backfill of {} as segments: {}", counter.name, Message(status));
+  return std::nullopt;
 }
 
 bool Applier::Add(Group& group, Table& table, Staging* staging, const Shortage& shortage,
@@ -176,7 +181,10 @@ bool Applier::Add(Group& group, Table& table, Staging* staging, const Shortage& 
   const absl::Status added = table.AddInspected(group.FreshBatches(), staging, changes);
   if (added.ok() && cells >= 2 * large_rows()) {
     const uint64_t now = table.usage().hot_cells;
-    group.fresh.front()->counter->bypass.NoteAdded(rows, now - std::min(now, cells));
+    // Whatever the memory limit, a hot table holds about twice as many cells as a group has rows.
+    const double fullness =
+        static_cast<double>(cells) / static_cast<double>(2 * catalog_.engine().info().apply_rows);
+    group.fresh.front()->counter->bypass.NoteAdded(rows, now - std::min(now, cells), fullness);
   }
   if (added.ok()) return true;
   if (absl::IsResourceExhausted(added) && !shortage.refuses) return false;

@@ -58,6 +58,29 @@ TEST(Bypass, IsOnlyForRowsThatMakeNewCells) {
   ExpectBatches(rig, kBatches);
 }
 
+TEST(Bypass, IsNotForAStreamWhoseCellsFitInTheHotTable) {
+  Rig rig(nullptr);
+  ASSERT_TRUE(rig.Change(kCreateTraced).ok());
+  const v1::Producer producer = rig.Open("visits", "steady");
+  std::mt19937_64 random(1);
+  for (int number = 0; number < kBatches; ++number) {
+    v1::Batch batch = WideBatch(producer, number, 0);
+    for (int64_t& site : *(*batch.mutable_labels())["site"].mutable_ints()) {
+      site = static_cast<int64_t>(random() % 70'000);
+    }
+    ASSERT_EQ(rig.Send(batch).get()->code(), 0);
+  }
+  EXPECT_EQ(UsageOf(rig.catalog()).segments, 0);
+}
+
+TEST(Bypass, StopsWhileCompactionIsFarBehind) {
+  Rig rig(FakeDisk::With());
+  ASSERT_TRUE(rig.Change(kCreateTraced).ok());
+  Backfill(rig, 0, 56);
+  EXPECT_EQ(UsageOf(rig.catalog()).segments, 48);
+  ExpectBatches(rig, 56);
+}
+
 TEST(Bypass, APowerCutLosesNothingAndARerunDoublesNothing) {
   std::mt19937_64 random(1);
   for (int round = 0; round < Rounds(6); ++round) {
@@ -114,12 +137,10 @@ TEST(Bypass, ASegmentThatCannotBeWrittenLeavesItsBatchToTheLog) {
   ExpectBatches(restarted, 6);
 }
 
-TEST(Bypass, AClusterCommitsItsSegmentsWithTheRestOfTheLoad) {
+TEST(Bypass, AClusterCommitsItsSegmentsWithTheRestOfTheLoadOrNotAtAll) {
   FakeServices services(kToday);
-  const auto join = [&] {
-    return Checked(ClusterRig::Join(std::make_shared<FakeLink>(services), services.clock, 0));
-  };
-  const auto writer = join();
+  const auto link = std::make_shared<FakeLink>(services);
+  const auto writer = Checked(ClusterRig::Join(link, services.clock, 0));
   ASSERT_TRUE(writer->Change(kCreateTraced).ok());
   const v1::Producer producer = Checked(writer->Open("backfill"));
   std::vector<v1::Batch> batches;
@@ -128,11 +149,20 @@ TEST(Bypass, AClusterCommitsItsSegmentsWithTheRestOfTheLoad) {
     batches.push_back(WideBatch(producer, number, number));
     for (int site = 0; site < kRows; ++site) expected[{number, site}] = 1;
   }
+  link->before = [](Request request) {
+    return request == Request::kPut ? Fate::kIsLost : Fate::kWorks;
+  };
+  for (const auto& ack : writer->Send(batches)) EXPECT_TRUE(ack.value().retryable());
+  link->before = [](Request /*request*/) { return Fate::kWorks; };
+  EXPECT_EQ(UsageOf(writer->catalog()).segments, 0);
   for (const bool is_repeat : {false, true}) {
     for (const auto& ack : writer->Send(batches)) EXPECT_EQ(ack.value().repeat(), is_repeat);
   }
+  // They were one load, whose hot table makes one segment.
   EXPECT_GT(UsageOf(writer->catalog()).segments, 1);
-  EXPECT_TRUE(Checked(join()->Count("visits")) == expected);
+  const auto reader =
+      Checked(ClusterRig::Join(std::make_shared<FakeLink>(services), services.clock, 0));
+  EXPECT_TRUE(Checked(reader->Count("visits")) == expected);
 }
 
 }  // namespace
