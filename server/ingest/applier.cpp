@@ -181,9 +181,11 @@ bool Applier::Add(Group& group, Table& table, Staging* staging, const Shortage& 
   const absl::Status added = table.AddInspected(group.FreshBatches(), staging, changes);
   if (added.ok() && cells >= 2 * large_rows()) {
     const uint64_t now = table.usage().hot_cells;
-    // Whatever the memory limit, a hot table holds about twice as many cells as a group has rows.
-    const double fullness =
-        static_cast<double>(cells) / static_cast<double>(2 * catalog_.engine().info().apply_rows);
+    // Whatever the memory limit, a hot table holds about twice as many cells as a group has rows. A
+    // cluster's lasts only for one load.
+    const size_t most =
+        catalog_.cluster() != nullptr ? cells : 2 * catalog_.engine().info().apply_rows;
+    const double fullness = static_cast<double>(cells) / static_cast<double>(most);
     group.fresh.front()->counter->bypass.NoteAdded(rows, now - std::min(now, cells), fullness);
   }
   if (added.ok()) return true;
