@@ -35,6 +35,8 @@ if(HEADCOUNT_SANITIZE)
   # Abseil is built without sanitizers, and its hash tables must keep the same layout here.
   add_compile_definitions(NDEBUG_SANITIZER)
   add_compile_options(-fsanitize=${HEADCOUNT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  # With these, GCC cannot compare a function's address in a constant expression, as Abseil does.
+  add_compile_options(-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
   add_link_options(-fsanitize=${HEADCOUNT_SANITIZE})
 endif()
 if(HEADCOUNT_FUZZERS)
