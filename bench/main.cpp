@@ -32,6 +32,7 @@ int main(int argc, char** argv) {
   app.add_option("--bare-server", bare_address)->group("");
   CLI11_PARSE(app, argc, argv);
 
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);  // A run that is cut short still shows its rows.
   headcount::TuneAllocator();
   if (!bare_address.empty()) ServeBare(bare_address);
   settings.events = size_t{1} << log_events;
