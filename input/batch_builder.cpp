@@ -10,6 +10,7 @@
 #include "common/status.h"
 #include "common/text.h"
 #include "fmt/ranges.h"
+#include "input/digits.h"
 
 namespace headcount::input {
 namespace {
@@ -63,19 +64,6 @@ absl::Status Store(const absl::StatusOr<int64_t>& result, std::string_view advic
   return absl::OkStatus();
 }
 
-// Up to 18 digits and nothing else.
-bool ParsePlain(std::string_view text, int64_t& number) {
-  uint64_t sum = 0;
-  bool is_plain = !text.empty() && text.size() <= std::numeric_limits<int64_t>::digits10;
-  for (const char c : text) {
-    const unsigned digit = static_cast<unsigned char>(c) - unsigned{'0'};
-    is_plain &= digit < 10;
-    sum = sum * 10 + digit;
-  }
-  number = static_cast<int64_t>(sum);
-  return is_plain;
-}
-
 }  // namespace
 
 absl::StatusOr<BatchBuilder> BatchBuilder::Create(const Options& options, const Mapping& mapping) {
@@ -116,7 +104,7 @@ inline bool BatchBuilder::TakePlain(const Row& row, size_t field, Slot& slot) {
   slot.bytes = text;
   if (slot.kind == Kind::kStringLabel) return text.size() <= kMaxLabelBytes;
   if (slot.builder.form() != Column::Form::kInt64) return row.IsNative(field);
-  if (!row.IsNative(field)) return ParsePlain(text, slot.number);
+  if (!row.IsNative(field)) return ParseDigits(text, slot.number);
   if (text.empty()) return true;
   slot.number = Column::Load<int64_t>(text.data(), 0);
   return slot.number != std::numeric_limits<int64_t>::min();

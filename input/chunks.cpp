@@ -5,6 +5,8 @@ namespace {
 
 // A chunk with more is nearly all bad rows. It is left to the caller, which holds few of them.
 constexpr size_t kMostPieces = 32;
+// For each thread. Chunks are taken in order, so with fewer a slow one would leave cores idle.
+constexpr size_t kAheadChunks = 3;
 
 void ReadRows(RowParser& parser, const File& file, PieceBuilder piece, Chunk& chunk) {
   const LineReader& lines = parser.lines();
@@ -30,7 +32,8 @@ Chunks::Chunks(const File& file, const RowParser& parser, const PieceBuilder& em
       parser_(parser),
       empty_(empty),
       options_(options),
-      started_to_(parser.lines().place().offset) {}
+      started_to_(parser.lines().place().offset),
+      workers_(options.Threads()) {}
 
 bool Chunks::Suit(const File& file, const RowParser& parser, const Options& options) {
   const uint64_t offset = parser.lines().place().offset;
@@ -39,7 +42,7 @@ bool Chunks::Suit(const File& file, const RowParser& parser, const Options& opti
 }
 
 void Chunks::StartMore() {
-  while (running_.size() <= options_.Threads() && started_to_ < file_.size) {
+  while (running_.size() < kAheadChunks * workers_.size() && started_to_ < file_.size) {
     // From the byte before, the rest of a line is always to be passed over.
     const uint64_t from = started_to_ - 1;
     started_to_ = std::min(started_to_ + options_.chunk_bytes, file_.size);
@@ -53,7 +56,9 @@ void Chunks::StartMore() {
       ReadRows(*parser, file_, empty_, chunk);
       return std::move(chunk);
     };
-    running_.push_back(std::async(std::launch::async, std::move(read)));
+    std::packaged_task<Chunk()> task(std::move(read));
+    running_.push_back(task.get_future());
+    workers_.Post(std::move(task));
   }
 }
 

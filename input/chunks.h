@@ -9,6 +9,7 @@
 #include <deque>
 #include <future>
 
+#include "common/workers.h"
 #include "input/piece.h"
 #include "input/row_parser.h"
 
@@ -52,6 +53,7 @@ class Chunks {
   const Options& options_;
   uint64_t started_to_;
   std::deque<std::future<Chunk>> running_;
+  Workers workers_;
 };
 
 }  // namespace headcount::input

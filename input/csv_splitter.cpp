@@ -5,6 +5,31 @@
 #include <bit>
 
 namespace headcount::input {
+namespace {
+
+constexpr uint32_t kWidth = 64;
+static_assert(kWidth <= LineReader::kPadding);
+
+// Most rows fit in one, and then each has as many turns of every loop as the one before.
+class Block {
+ public:
+  explicit Block(const char* bytes) : quarters_(reinterpret_cast<const __m128i*>(bytes)) {}
+
+  // A bit for each place that holds it.
+  uint64_t Find(char byte) const {
+    uint64_t places = 0;
+    for (uint32_t i = 0; i < kWidth / sizeof(__m128i); ++i) {
+      const __m128i equal = _mm_cmpeq_epi8(_mm_loadu_si128(quarters_ + i), _mm_set1_epi8(byte));
+      places |= static_cast<uint64_t>(_mm_movemask_epi8(equal)) << i * sizeof(__m128i);
+    }
+    return places;
+  }
+
+ private:
+  const __m128i* quarters_;
+};
+
+}  // namespace
 
 inline void CsvSplitter::Add(size_t start, size_t length, Form form) {
   const size_t column = size_++;
@@ -14,30 +39,31 @@ inline void CsvSplitter::Add(size_t start, size_t length, Form form) {
 }
 
 inline bool CsvSplitter::SplitUnquoted() {
-  constexpr size_t kWidth = sizeof(__m128i);
-  static_assert(kWidth <= LineReader::kPadding);
   const std::string_view row = row_;
-  const __m128i delimiter = _mm_set1_epi8(delimiter_.byte);
-  size_t start = 0;
-  for (size_t at = 0; at < row.size(); at += kWidth) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(&row[at]));
-    const unsigned within = (1U << std::min(row.size() - at, kWidth)) - 1;
-    const auto find = [&](__m128i byte) {
-      return _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, byte)) & within;
-    };
-    if (find(_mm_set1_epi8('"')) != 0 && delimiter_.quotes) return false;
-    for (unsigned found = find(delimiter); found != 0; found &= found - 1) {
-      const size_t end = at + std::countr_zero(found);
-      Add(start, end - start, Form::kPlain);
+  size_t size = 0;
+  uint32_t start = 0;
+  for (uint32_t at = 0; at <= row.size(); at += kWidth) {
+    const bool is_last = row.size() - at < kWidth;
+    const uint64_t row_end = is_last ? uint64_t{1} << (row.size() - at) : 0;
+    const Block block(row.data() + at);
+    if ((block.Find('"') & (row_end - 1)) != 0 && delimiter_.quotes) return false;
+    if (size + kWidth > fields_.size()) {
+      if (size + kWidth > kMaxColumns) return false;
+      fields_.resize(size + kWidth);
+    }
+    Field* const fields = fields_.data();
+    uint64_t ends = (block.Find(delimiter_.byte) & (row_end - 1)) | row_end;
+    for (; ends != 0; ends &= ends - 1) {
+      const uint32_t end = at + std::countr_zero(ends);
+      fields[size++] = {start, end - start, Form::kPlain};
       start = end + 1;
     }
   }
-  Add(start, row.size() - start, Form::kPlain);
+  size_ = size;
   return true;
 }
 
 CsvSplitter::Result CsvSplitter::Split(LineReader& lines) {
-  size_ = 0;
   row_ = WithoutLineEnd(lines.row());
   if (!delimiter_.padded && SplitUnquoted()) return Result::kRow;
   size_ = 0;

@@ -56,7 +56,7 @@ class CsvSplitter {
     Form form = Form::kPlain;
   };
 
-  // The usual row, 16 bytes at a time. False if it has a quote.
+  // The usual row, 64 bytes at a time. False if it has a quote, or nearly kMaxColumns fields.
   bool SplitUnquoted();
   // Each leaves `at` on the delimiter after the field, or at the end of the row.
   void TakePlain(size_t& at);

@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "common/status.h"
 #include "common/text.h"
+#include "input/digits.h"
 #include "input/header.h"
 #include "simdjson.h"
 
@@ -28,7 +29,7 @@ class Members : private json::object {
   explicit Members(const json::object& object) : json::object(object) {}
 
   // visit(raw_json_string name, value) may leave the value unread.
-  simdjson::error_code ForEach(auto visit) {
+  [[gnu::always_inline]] simdjson::error_code ForEach(auto visit) {
     for (bool has_more = iter.is_open(); has_more;) {
       json::raw_json_string name;
       SIMDJSON_TRY(iter.field_key().get(name));
@@ -102,12 +103,10 @@ class SimdJsonFields final : public JsonFields {
 
  private:
   simdjson::error_code ReadDocument(std::string_view text) {
-    if (padded_.size() < text.size() + simdjson::SIMDJSON_PADDING) {
-      padded_.resize(2 * text.size() + simdjson::SIMDJSON_PADDING);
-    }
-    padded_[text.copy(padded_.data(), text.size())] = ' ';
+    static_assert(simdjson::SIMDJSON_PADDING <= LineReader::kPadding);
     json::document document;
-    SIMDJSON_TRY(parser_.iterate(padded_.data(), text.size(), padded_.size()).get(document));
+    SIMDJSON_TRY(parser_.iterate(text.data(), text.size(), text.size() + LineReader::kPadding)
+                     .get(document));
     json::object object;
     SIMDJSON_TRY(document.get_object().get(object));
     SIMDJSON_TRY(ReadObject(object, {}));
@@ -116,22 +115,24 @@ class SimdJsonFields final : public JsonFields {
   }
 
   // `prefix` is the object's path, such as "user.".
-  simdjson::error_code ReadObject(json::object& object, std::string_view prefix) {
+  [[gnu::always_inline]] simdjson::error_code ReadObject(json::object& object,
+                                                         std::string_view prefix) {
     std::string path;
     Members members(object);
-    return members.ForEach([&](json::raw_json_string raw, json::value value) {
-      // The text has been checked, so the name ends with a quote.
-      const char* end = raw.raw();
-      while (*end != '"' && *end != '\\') ++end;
-      std::string_view name(raw.raw(), end);
-      if (*end == '\\') SIMDJSON_TRY(members.Unescape(raw, name));
-      if (!prefix.empty()) name = path.assign(prefix).append(name);
-      if (!IsOfInterest(name) || ReadMember(name, value) == simdjson::SUCCESS) {
-        return simdjson::SUCCESS;
-      }
-      if (!row_->fault) row_->fault = {std::string(name), std::string(kBadValue)};
-      return simdjson::TAPE_ERROR;
-    });
+    return members.ForEach(
+        [&] [[gnu::always_inline]] (json::raw_json_string raw, json::value value) {
+          // The text has been checked, so the name ends with a quote.
+          const char* end = raw.raw();
+          while (*end != '"' && *end != '\\') ++end;
+          std::string_view name(raw.raw(), end);
+          if (*end == '\\') SIMDJSON_TRY(members.Unescape(raw, name));
+          if (!prefix.empty()) name = path.assign(prefix).append(name);
+          if (!IsOfInterest(name) || ReadMember(name, value) == simdjson::SUCCESS) {
+            return simdjson::SUCCESS;
+          }
+          if (!row_->fault) row_->fault = {std::string(name), std::string(kBadValue)};
+          return simdjson::TAPE_ERROR;
+        });
   }
 
   // Rules out most fields by their first letter.
@@ -139,59 +140,66 @@ class SimdJsonFields final : public JsonFields {
     return name.empty() || !unseen_.empty() || initials_[static_cast<uint8_t>(name[0])];
   }
 
-  // Its items are named as in "items[0]".
-  simdjson::error_code ReadArray(json::array& array, std::string_view name) {
+  [[gnu::always_inline]] simdjson::error_code ReadMember(std::string_view name,
+                                                         json::value& value) {
+    if (!unseen_.empty()) Remember(name);
+    // NaN and Infinity have no type, which matters only in a field that is read.
+    json::json_type type{};
+    if (value.type().get(type) != simdjson::SUCCESS) type = json::json_type::null;
+    const bool is_nested = type == json::json_type::object || type == json::json_type::array;
+    std::optional<std::string_view> text;  // A value can be read only once.
+    for (size_t i = 0; i < wanted_.size(); ++i) {
+      const Match match = MatchName(name, wanted_[i]);
+      if (match == Match::kNone || match < matches_[i]) continue;
+      is_seen_[i] = 1;
+      if (const bool is_twice = std::exchange(matches_[i], match) == match; is_twice || is_nested) {
+        Refuse(wanted_[i], is_twice, type);
+        continue;
+      }
+      if (!text && ReadScalar(value, type, text.emplace()) != simdjson::SUCCESS) {
+        return simdjson::TAPE_ERROR;
+      }
+      row_->fields[i] = *text;
+    }
+    return is_nested ? ReadNested(name, value, type) : simdjson::SUCCESS;
+  }
+
+  [[gnu::cold]] void Refuse(const std::string& field, bool is_twice, json::json_type type) {
+    if (is_twice) {
+      row_->fault = {field, "the row has this field twice; remove one"};
+    } else if (type == json::json_type::object) {
+      row_->fault = {field, fmt::format("this is an object; name a field within it, as in {}",
+                                        Quoted(field + ".id"))};
+    } else {
+      row_->fault = {
+          field,
+          fmt::format(
+              "this is an array; write a row for each of its elements, or name one, as in {}",
+              Quoted(field + "[0]"))};
+    }
+  }
+
+  // The items of an array are named as in "items[0]".
+  [[gnu::noinline]] simdjson::error_code ReadNested(std::string_view name, json::value value,
+                                                    json::json_type type) {
+    if (!LeadsToWanted(name, type == json::json_type::array ? '[' : '.')) return simdjson::SUCCESS;
+    if (type == json::json_type::object) {
+      json::object inner;
+      SIMDJSON_TRY(value.get_object().get(inner));
+      return ReadObject(inner, std::string(name) + '.');
+    }
+    json::array items;
+    SIMDJSON_TRY(value.get_array().get(items));
     size_t index = 0;
-    for (auto item : array) {
-      json::value value;
+    for (auto item : items) {
       SIMDJSON_TRY(item.get(value));
       SIMDJSON_TRY(ReadMember(fmt::format("{}[{}]", name, index++), value));
     }
     return simdjson::SUCCESS;
   }
 
-  simdjson::error_code ReadMember(std::string_view name, json::value& value) {
-    if (!unseen_.empty()) Remember(name);
-    // NaN and Infinity have no type, which matters only in a field that is read.
-    json::json_type type{};
-    if (value.type().get(type) != simdjson::SUCCESS) type = json::json_type::null;
-    std::optional<std::string_view> text;  // A value can be read only once.
-    for (size_t i = 0; i < wanted_.size(); ++i) {
-      const Match match = MatchName(name, wanted_[i]);
-      if (match == Match::kNone || match < matches_[i]) continue;
-      is_seen_[i] = 1;
-      if (std::exchange(matches_[i], match) == match) {
-        row_->fault = {wanted_[i], "the row has this field twice; remove one"};
-      } else if (type == json::json_type::object) {
-        row_->fault = {wanted_[i],
-                       fmt::format("this is an object; name a field within it, as in {}",
-                                   Quoted(wanted_[i] + ".id"))};
-      } else if (type == json::json_type::array) {
-        row_->fault = {
-            wanted_[i],
-            fmt::format(
-                "this is an array; write a row for each of its elements, or name one, as in {}",
-                Quoted(wanted_[i] + "[0]"))};
-      } else {
-        if (!text && ReadScalar(value, type, text.emplace()) != simdjson::SUCCESS) {
-          return simdjson::TAPE_ERROR;
-        }
-        row_->fields[i] = *text;
-      }
-    }
-    if (type == json::json_type::array && LeadsToWanted(name, '[')) {
-      json::array items;
-      SIMDJSON_TRY(value.get_array().get(items));
-      return ReadArray(items, name);
-    }
-    if (type != json::json_type::object || !LeadsToWanted(name, '.')) return simdjson::SUCCESS;
-    json::object inner;
-    SIMDJSON_TRY(value.get_object().get(inner));
-    return ReadObject(inner, std::string(name) + '.');
-  }
-
-  simdjson::error_code ReadScalar(json::value& value, json::json_type type,
-                                  std::string_view& text) const {
+  [[gnu::always_inline]] simdjson::error_code ReadScalar(json::value& value, json::json_type type,
+                                                         std::string_view& text) const {
     if (type == json::json_type::string) {
       SIMDJSON_TRY(value.get_string().get(text));
     } else {
@@ -204,7 +212,8 @@ class SimdJsonFields final : public JsonFields {
     }
     if (type == json::json_type::string) return simdjson::SUCCESS;
     if (type == json::json_type::number) {
-      const bool is_plain = text[0] != '0' && std::ranges::all_of(text, absl::ascii_isdigit);
+      int64_t number = 0;
+      const bool is_plain = ParseDigits(text, number) && !(text[0] == '0' && text.size() > 1);
       return is_plain ? simdjson::SUCCESS : value.get_double().error();  // Only as a check.
     }
     if (type == json::json_type::boolean) return value.get_bool().error();
@@ -218,7 +227,7 @@ class SimdJsonFields final : public JsonFields {
     });
   }
 
-  void Remember(std::string_view name) {
+  [[gnu::cold]] void Remember(std::string_view name) {
     std::erase_if(unseen_, [name](const std::string& wanted) {
       return MatchName(name, wanted) != Match::kNone;
     });
@@ -236,7 +245,7 @@ class SimdJsonFields final : public JsonFields {
   std::vector<Match> matches_;  // How well this row has matched each wanted name so far.
   std::array<bool, 256> initials_{};
   bool any_object_ = false;
-  std::string padded_;
+
   json::parser parser_;
   Row* row_ = nullptr;
 };

@@ -37,7 +37,7 @@ constexpr Foreign kForeign[] = {
 
 }  // namespace
 
-[[gnu::flatten]] bool LineReader::NextRow() {
+bool LineReader::NextRow() {
   if (too_long_ && !PassLongLine()) return false;
   row_ = line_ = next_;
   size_t end = 0;
@@ -73,7 +73,7 @@ void LineReader::Repeat() {
 }
 
 // Finds where the line that starts at `next_` ends.
-LineReader::Found LineReader::FindLine(size_t& end) {
+[[gnu::always_inline]] inline LineReader::Found LineReader::FindLine(size_t& end) {
   while (status_.ok()) {
     const size_t lf = Find('\n', next_lf_);
     const size_t cr = Find('\r', next_cr_);
@@ -89,7 +89,7 @@ LineReader::Found LineReader::FindLine(size_t& end) {
 }
 
 // The first `byte` from `next_` on, or `filled_`.
-size_t LineReader::Find(char byte, size_t& from) {
+[[gnu::always_inline]] inline size_t LineReader::Find(char byte, size_t& from) {
   from = std::max(from, next_);
   if (from < filled_ && buffer_[from] != byte) {
     from = std::min(std::string_view(buffer_.data(), filled_).find(byte, from), filled_);
@@ -113,7 +113,7 @@ size_t LineReader::Find(char byte, size_t& from) {
   ended_ = bytes.value_or(0) == 0;
 }
 
-bool LineReader::PassLongLine() {
+[[gnu::noinline]] bool LineReader::PassLongLine() {
   while (true) {
     row_ = line_ = next_;
     size_t end = 0;

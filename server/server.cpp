@@ -9,6 +9,7 @@
 #include "grpc/health/v1/health.pb.h"
 #include "server/catalog/adoption.h"
 #include "server/catalog/expiry.h"
+#include "server/every.h"
 #include "server/http/api.h"
 #include "server/monitoring/monitor.h"
 #include "server/rpc/connections.h"

@@ -4,6 +4,7 @@
 #include "common/status.h"
 #include "server/catalog/rewriting.h"
 #include "server/cluster/upload.h"
+#include "server/every.h"
 
 namespace headcount::server {
 namespace {

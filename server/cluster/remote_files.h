@@ -6,10 +6,10 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "common/clock.h"
+#include "common/workers.h"
 #include "server/cluster/disk_cache.h"
 #include "server/cluster/object_store.h"
 #include "server/storage/segment_files.h"
-#include "server/threads.h"
 
 namespace headcount::server {
 

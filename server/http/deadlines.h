@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "common/clock.h"
-#include "server/threads.h"
+#include "server/every.h"
 
 namespace headcount::server {
 

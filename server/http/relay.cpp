@@ -1,7 +1,7 @@
 #include "server/http/relay.h"
 
 #include "common/status.h"
-#include "server/threads.h"
+#include "common/workers.h"
 
 namespace headcount::server {
 namespace {

@@ -2,9 +2,9 @@
 // them with their producers' ranges, and answers when that is durable.
 #pragma once
 
+#include "common/workers.h"
 #include "server/catalog/flusher.h"
 #include "server/ingest/incoming.h"
-#include "server/threads.h"
 
 namespace headcount::server {
 

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "server/catalog/snapshots.h"
+#include "server/every.h"
 #include "tests/server/rig.h"
 
 namespace headcount::server {

@@ -49,7 +49,9 @@ bool Messages::Add(const input::Topic::Message& message, input::BatchBuilder& ba
     ++counts_.tombstones;
     return false;
   }
-  json_->Read(*message.value, row_);
+  const size_t bytes = message.value->size();
+  padded_.resize(std::max(padded_.size(), bytes + input::LineReader::kPadding));
+  json_->Read({padded_.data(), message.value->copy(padded_.data(), bytes)}, row_);
   if (batch.LeavesOut(row_)) {
     ++counts_.filtered;
     return false;

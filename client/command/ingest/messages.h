@@ -45,6 +45,7 @@ class Messages {
   std::optional<input::BatchBuilder> empty_;
   std::unique_ptr<input::JsonFields> json_;
   input::Row row_;
+  std::string padded_;  // A copy of the message, with room after it.
   Counts counts_;
   bool has_checked_fields_ = false;
   bool has_held_back_ = false;

@@ -1,29 +1,15 @@
-// The two kinds of background thread that the server uses.
+// Threads that take tasks in the order in which they were posted.
 #pragma once
 
-#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <functional>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
-namespace headcount::server {
-
-// Runs `task` now and after every pause, until it is destroyed.
-inline std::jthread Every(std::chrono::milliseconds pause,
-                          std::function<void(const std::stop_token&)> task) {
-  return std::jthread([pause, task = std::move(task)](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::condition_variable_any never;
-    std::unique_lock lock(mutex);
-    while (!stop.stop_requested()) {
-      task(stop);
-      never.wait_for(lock, stop, pause, [] { return false; });
-    }
-  });
-}
+namespace headcount {
 
 // Runs all that has been posted before it is destroyed. With no threads, Post runs it.
 class Workers {
@@ -61,4 +47,4 @@ class Workers {
   std::vector<std::jthread> threads_;
 };
 
-}  // namespace headcount::server
+}  // namespace headcount
