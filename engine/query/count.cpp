@@ -142,7 +142,8 @@ CountResult RunCount(Scratch& scratch, const CountQuery& query) {
       CountSlice(own, grouped, groups, query, slice, levels, result);
       return !(stops_early && is_settled && result.rows.size() >= enough);
     };
-    ForEachSlice(of_range, steps, groups.count, stops_early, visit);
+    ForEachSlice(of_range, steps, groups.count, stops_early, visit,
+                 query.top > 0 ? kMostSliceRows : kUsualSliceRows);
     if (query.top > 0 || stops_early) Settle(query, result);
     return !(stops_early && steps == 1 && result.rows.size() >= query.limit);
   });

@@ -1,6 +1,5 @@
 // How counts are spread: over a query's groups, or over the runs of sorted keys.
 #include <cmath>
-#include <map>
 
 #include "engine/query/plans.h"
 
@@ -10,15 +9,15 @@ namespace {
 constexpr uint32_t kBins = 65;
 constexpr size_t kMaxQuantiles = 1000;
 
-// How often each count occurs. Counts that add up to n take at most sqrt(2n) different values.
-using Histogram = std::map<uint64_t, uint64_t>;
-
 struct Occurrence {
   uint64_t count;
   uint64_t times;
 };
 
-std::vector<Occurrence> Occurrences(Scratch& parent, const int64_t* counts, uint32_t length) {
+// In order of count. Counts that add up to n take at most sqrt(2n) different values.
+using Histogram = std::vector<Occurrence>;
+
+Histogram Occurrences(Scratch& parent, const int64_t* counts, uint32_t length) {
   Scratch scratch = parent.Nested();
   RunStarts runs;
   const Permutation order = SortRows(scratch, {counts, 1, 1}, length, &runs);
@@ -27,13 +26,22 @@ std::vector<Occurrence> Occurrences(Scratch& parent, const int64_t* counts, uint
     found[run] = {static_cast<uint64_t>(counts[order[runs.offsets[run]]]),
                   runs.offsets[run + 1] - runs.offsets[run]};
   });
-  std::vector<Occurrence> host;
+  Histogram host;
   scratch.ReadInto(host, found, runs.count);
   return host;
 }
 
-void AddOccurrences(const std::vector<Occurrence>& more, Histogram& histogram) {
-  for (const Occurrence& occurrence : more) histogram[occurrence.count] += occurrence.times;
+void AddOccurrences(const Histogram& more, Histogram& histogram) {
+  Histogram sum;
+  sum.reserve(histogram.size() + more.size());
+  auto next = more.begin();
+  for (Occurrence own : histogram) {
+    while (next != more.end() && next->count < own.count) sum.push_back(*next++);
+    if (next != more.end() && next->count == own.count) own.times += next++->times;
+    sum.push_back(own);
+  }
+  sum.insert(sum.end(), next, more.end());
+  histogram = std::move(sum);
 }
 
 struct Spread {
@@ -75,7 +83,7 @@ void CountGroups(Scratch& scratch, const Cell* cells, uint32_t groups, uint32_t*
     Everyone::Max(doubts + kInexact, counts[i].exact ? 0U : 1U);
     Everyone::Max(doubts + kHasImport, cells[i].sketch.imported() ? 1U : 0U);
   });
-  const std::vector<Occurrence> of_distinct = Occurrences(scratch, distinct, groups);
+  const Histogram of_distinct = Occurrences(scratch, distinct, groups);
   AddOccurrences(Occurrences(scratch, events, groups), all.events);
   AddOccurrences(of_distinct, all.distinct);
 }
@@ -83,15 +91,17 @@ void CountGroups(Scratch& scratch, const Cell* cells, uint32_t groups, uint32_t*
 void Summarise(const Histogram& distinct, const std::vector<double>& quantiles,
                DistributionResult& result) {
   result.bins.resize(kBins);
-  Histogram by_last_place;
+  std::vector<uint64_t> last_places;
   for (const auto& [count, times] : distinct) {
     result.bins[BitWidth(count)] += times;
-    by_last_place[result.groups += times] = count;
+    last_places.push_back(result.groups += times);
   }
   for (const double quantile : quantiles) {
     // The small allowance keeps 0.07 * 100 from counting as more than 7.
     const double place = std::ceil(quantile * static_cast<double>(result.groups) * (1 - 1e-15));
-    result.quantiles.push_back(by_last_place.lower_bound(static_cast<uint64_t>(place))->second);
+    const auto found =
+        std::lower_bound(last_places.begin(), last_places.end(), static_cast<uint64_t>(place));
+    result.quantiles.push_back(distinct[found - last_places.begin()].count);
   }
 }
 
@@ -111,12 +121,11 @@ DistributionResult RunDistribution(Scratch& scratch, const DistributionQuery& qu
   auto* doubts = scratch.Filled<uint32_t>(kDoubts, 0);
   GroupCounts counts;
   grouped.ForEachRange(scratch, [&](Scratch& of_range, const Groups& groups) {
-    ForEachSlice(of_range, 1, groups.count, false,
-                 [&](Scratch& own, const Slice& slice, bool /*is_settled*/) {
-                   CountGroups(own, grouped.Unions(own, groups, slice, 0, {}), slice.groups, doubts,
-                               counts);
-                   return true;
-                 });
+    const auto count = [&](Scratch& own, const Slice& slice, bool /*is_settled*/) {
+      CountGroups(own, grouped.Unions(own, groups, slice, 0, {}), slice.groups, doubts, counts);
+      return true;
+    };
+    ForEachSlice(of_range, 1, groups.count, false, count, kMostSliceRows);
     return true;
   });
   if (counts.events.empty()) return {};
@@ -139,9 +148,7 @@ Census RunCensus(Scratch& scratch, std::span<const int64_t> keys) {
   scratch->ForEach(runs.count, [=] HEADCOUNT_KERNEL(size_t run) {
     lengths[run] = runs.offsets[run + 1] - runs.offsets[run];
   });
-  Histogram events;
-  AddOccurrences(Occurrences(scratch, lengths, runs.count), events);
-  return {runs.count, SpreadOf(events).entropy_bits};
+  return {runs.count, SpreadOf(Occurrences(scratch, lengths, runs.count)).entropy_bits};
 }
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -93,7 +93,7 @@ absl::Status RunExtract(Scratch& scratch, const ExtractQuery& query,
   };
   const auto by_folding = [&](Scratch& of_range, const Groups& groups) {
     if (IsVoid(of_range, grouped, groups)) return true;
-    hand_over(of_range, groups.table, groups.count, SIZE_MAX,
+    hand_over(of_range, groups.table, groups.count, kUsualSliceRows,
               [&](Scratch& own, const Slice& slice) {
                 return grouped.Unions(own, groups, slice, 0, {}, query.max_precision);
               });

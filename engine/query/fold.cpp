@@ -58,7 +58,7 @@ Tallies NewTallies(Scratch& scratch, uint32_t rows, size_t parts) {
 
 Range* NewReaches(Scratch& scratch, const Entries& entries) {
   size_t tiles = 0;
-  for (const ScanEntry* entry : entries) tiles += (entry->part.cells + kTileCells - 1) / kTileCells;
+  for (const ScanEntry* entry : entries) tiles += entry->part.tiles();
   auto* reaches = scratch.Take<Range>(tiles);
   scratch->ForEach(tiles, [=] HEADCOUNT_KERNEL(size_t tile) { reaches[tile] = {kNoRow, 0}; });
   return reaches;
@@ -87,7 +87,7 @@ const uint32_t* WantedBefore(Scratch& scratch, const uint32_t* places, uint32_t 
 // `reaches` may be null.
 void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies tallies,
                  Range* reaches) {
-  scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+  scratch->ForEachTeam(wave.tiles, wave.team(), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
                        map.is_by_first_label, tile, team);
     if (cursor.is_shared() && team.lane > 0) return;
@@ -178,7 +178,7 @@ struct Routed {
 
 void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, TileFilter filter,
                Cell* cells, Accumulator* accumulators, LargeSketches large) {
-  scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+  scratch->ForEachTeam(wave.tiles, wave.team(), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     if (filter.Skips(tile)) return;
     KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
                        map.is_by_first_label, tile, team);

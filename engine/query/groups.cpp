@@ -18,10 +18,11 @@ HEADCOUNT_DEVICE void ReadClaimedKey(const Wave& wave, const KeyLayout& layout, 
       .ReadKey(layout, claim % kBlockCells, key);
 }
 
-// The first cell to come with a new key claims a slot. It gives up once `claims` passes `room`.
+// The first cell to come with a new key claims a slot. They are counted in `claims`, and it gives
+// up once that passes `room`.
 void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter filter,
                 uint32_t numbered, uint32_t* claims, uint32_t room) {
-  scratch->ForEachTeam(wave.tiles, Device::kTileTeam, [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+  scratch->ForEachTeam(wave.tiles, wave.team(), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     if (Everyone::LoadFresh(claims) > room) return;
     const KeyLayout layout = table.layout;
     KeyedCursor cursor(wave, {layout}, table, numbered, false, tile, team);
@@ -57,24 +58,27 @@ void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter 
   });
 }
 
-// Makes groups of up to `room` claims, numbered from `first`. Gives the number of all claims.
-uint32_t SettleClaims(Scratch& scratch, const Wave& wave, GroupTable table, int64_t* keys,
-                      uint32_t first, uint32_t room) {
+// Whether to take so many groups in the order of their cells. They are then read faster, and those
+// of one segment need no other sort. On a GPU, few would not repay the launches.
+bool KeepsCellOrder(uint32_t groups) { return kLookAhead > 0 || groups > kFirstCapacity; }
+
+// Makes groups of `count` claims, numbered from `first`.
+void SettleClaims(Scratch& scratch, const Wave& wave, GroupTable table, int64_t* keys,
+                  uint32_t first, uint32_t count) {
   const uint32_t slots = table.slot_mask + 1;
   auto* places = scratch.Take<uint32_t>(slots + 1);
   scratch->ForEach(slots, [=] HEADCOUNT_KERNEL(size_t i) {
     places[i] = table.slots[i] != GroupTable::kFree && (table.slots[i] & kCellBit) != 0 ? 1 : 0;
   });
-  const uint32_t claims = scratch.Scan(places, slots);
-  const uint32_t count = std::min(claims, room);
+  scratch.ScanOnly(places, slots);
   SortArrays<uint32_t> cells = scratch.TakeSortArrays<uint32_t>(count);  // With their slots.
-  scratch->ForEach(count == 0 ? 0 : slots, [=] HEADCOUNT_KERNEL(size_t i) {
-    if (places[i] == places[i + 1] || places[i] >= room) return;
+  scratch->ForEach(slots, [=] HEADCOUNT_KERNEL(size_t i) {
+    if (places[i] == places[i + 1] || places[i] >= count) return;
     cells.keys[places[i]] = table.slots[i];
     cells.values[places[i]] = i;
   });
-  // A processor reads them faster in order, and those of one segment then need no other sort.
-  if (kLookAhead > 0) scratch->SortPairs(cells, count, BitWidth(wave.count * kBlockCells - 1));
+  if (KeepsCellOrder(count))
+    scratch->SortPairs(cells, count, BitWidth(wave.count * kBlockCells - 1));
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
     if (kLookAhead > 0 && i + kLookAhead < count)
       Prefetch(table.slots + cells.values[i + kLookAhead]);
@@ -83,34 +87,30 @@ uint32_t SettleClaims(Scratch& scratch, const Wave& wave, GroupTable table, int6
     uint64_t& entry = table.slots[cells.values[i]];
     entry = entry >> 32 << 32 | group;
   });
-  return claims;
 }
 
 bool AreInOrder(Scratch& scratch, GroupTable table, uint32_t count) {
   auto* descents = scratch.Filled<uint32_t>(1, 0);
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
     if (i == 0 || Everyone::Load(descents) != 0) return;
-    int order = 0;
-    for (uint32_t w = 0; order == 0 && w < table.layout.width(); ++w) {
-      order = CompareLabels(table.KeyOf(i - 1)[w], table.KeyOf(i)[w], table.layout.text[w]);
-    }
-    if (order > 0) Everyone::Store(descents, 1U);
+    if (IsBefore(table.layout, table.KeyOf(i), table.KeyOf(i - 1))) Everyone::Store(descents, 1U);
   });
   return scratch.Read(descents) == 0;
 }
 
-// Numbers the groups anew, in order of key. Their slots are then wrong.
-void SortGroups(Scratch& parent, GroupTable table, int64_t* keys, uint32_t count) {
+// Numbers the groups anew, in order of key. True if their slots may now be wrong.
+bool SortGroups(Scratch& parent, GroupTable table, int64_t* keys, uint32_t count) {
   Scratch scratch = parent.Nested();
   const uint32_t width = table.layout.width();
-  if (kLookAhead > 0 && AreInOrder(scratch, table, count)) return;
+  if (KeepsCellOrder(count) && AreInOrder(scratch, table, count)) return false;
   const Permutation order = SortKeys(scratch, {keys, width, width}, table.layout.text, count);
-  if (order.rows == nullptr) return;
+  if (order.rows == nullptr) return false;
   auto* sorted = scratch.Take<int64_t>(size_t{count} * width);
   scratch->ForEach(count, [=] HEADCOUNT_KERNEL(size_t i) {
     for (uint32_t w = 0; w < width; ++w) sorted[i * width + w] = table.KeyOf(order[i])[w];
   });
   scratch->Copy(keys, sorted, size_t{count} * width * sizeof(int64_t));
+  return true;
 }
 
 // Into no more slots than they need, which are then more often in a cache.
@@ -154,34 +154,43 @@ Discovery Discover(Scratch& scratch, const Entries& entries, const KeyLayout& la
                   true};
   const GroupTable& table = found.groups.table;
   uint32_t& count = found.groups.count;
-  // The keys' text must outlast the waves that it came in.
+  // The keys' text must outlast the waves that it came in, and equal labels must share it. Keys of
+  // one word all differ, so they need no copy if those waves can stay.
+  const bool may_borrow = layout.width() == 1 && layout.text[0];
   const auto dictionary = std::make_shared<Dictionary>();
   scratch.Hold(dictionary);
   {
     Scratch temporary = scratch.Nested();
     const KeyFilter filter(temporary, layout, range);
-    Pass(temporary, entries, false).ForEachWave([&](Scratch& own, const Wave& wave) {
+    Pass pass(may_borrow ? scratch : temporary, entries, false);
+    pass.ForEachWave([&](Scratch& own, const Wave& wave) {
       const uint32_t room = capacity - count;
-      ClaimSlots(own, wave, table, filter, count, own.Filled<uint32_t>(1, 0), room);
-      const uint32_t claims = SettleClaims(own, wave, table, keys, count, room);
+      auto* claimed = own.Filled<uint32_t>(1, 0);
+      ClaimSlots(own, wave, table, filter, count, claimed, room);
+      const uint32_t claims = own.Read(claimed);
       found.is_whole = claims <= room;
-      if (!found.is_whole && !wants_sample) return false;
-      for (uint32_t w = 0; w < layout.width(); ++w) {
+      const uint32_t fresh = found.is_whole || wants_sample ? std::min(claims, room) : 0;
+      if (fresh == 0) return found.is_whole;
+      SettleClaims(own, wave, table, keys, count, fresh);
+      for (uint32_t w = 0; w < layout.width() && !(may_borrow && pass.stays()); ++w) {
         if (!layout.text[w]) continue;
         Scratch labels = own.Nested();
-        dictionary->Resolve(labels, {keys + size_t{count} * layout.width() + w, layout.width(),
-                                     std::min(claims, room)});
+        dictionary->Resolve(labels,
+                            {keys + size_t{count} * layout.width() + w, layout.width(), fresh});
         dictionary->Keep(labels);
       }
-      count += std::min(claims, room);
+      count += fresh;
       if (dictionary->bytes() > scratch.budget().limit() / 8 && capacity > kLeastCapacity) {
         throw Refusal{absl::ResourceExhaustedError("the labels are too long to hold at once")};
       }
       return found.is_whole;
     });
   }
-  if (found.is_whole || wants_sample) SortGroups(scratch, table, keys, count);
-  if (found.is_whole) found.groups.table = EnterGroups(scratch, table, count);
+  const bool has_moved =
+      (found.is_whole || wants_sample) && SortGroups(scratch, table, keys, count);
+  if (found.is_whole && (has_moved || slots > 4 * SlotsFor(count))) {
+    found.groups.table = EnterGroups(scratch, table, count);
+  }
   return found;
 }
 

@@ -40,14 +40,6 @@ class KeyFilter {
   }
 
  private:
-  HEADCOUNT_DEVICE static bool IsBefore(const KeyLayout& layout, const int64_t* a,
-                                        const int64_t* b) {
-    for (uint32_t w = 0; w < layout.width(); ++w) {
-      if (const int order = CompareLabels(a[w], b[w], layout.text[w])) return order < 0;
-    }
-    return false;
-  }
-
   const int64_t* least_;
   const int64_t* end_;
 };

@@ -41,28 +41,30 @@ class KeyedCursor {
 
   // For each new key in turn.
   HEADCOUNT_DEVICE uint32_t GroupOf(const KeyedStretch& item) {
-    return kBatch == 1 || item.has_hash ? table_.Find(item.key, item.hash) : Follow(item);
+    uint32_t group = item.has_hash || after_ == 0 ? kNoGroup : Guess(item.key);
+    if (group == kNoGroup) {
+      group = table_.Find(item.key, item.has_hash ? item.hash : table_.HashOf(item.key));
+    }
+    after_ = group + 1;
+    return group;
   }
 
  private:
   static constexpr uint32_t kGuesses = 8;
   static constexpr uint32_t kBatch = kLookAhead > 0 ? 2 * kLookAhead : 1;
 
-  HEADCOUNT_DEVICE uint32_t Follow(const KeyedStretch& item) {
+  HEADCOUNT_DEVICE uint32_t Guess(const int64_t* key) {
     for (uint32_t group = after_; group < after_ + kGuesses && group < numbered_; ++group) {
-      if (!table_.Same(table_.KeyOf(group), item.key)) continue;
+      if (!table_.Same(table_.KeyOf(group), key)) continue;
       guesses_ += guesses_ < kGuesses ? 1 : 0;
-      after_ = group + 1;
       return group;
     }
     guesses_ -= guesses_ < 2 ? guesses_ : 2;
-    const uint32_t group = table_.Find(item.key, table_.HashOf(item.key));
-    after_ = group + 1;
-    return group;
+    return kNoGroup;
   }
 
   HEADCOUNT_DEVICE void ReadBatch() {
-    const bool follows = kBatch > 1 && guesses_ > 0;
+    const bool follows = guesses_ > 0;
     for (next_ = count_ = 0; count_ < kBatch && stretches_.Next(); ++count_) {
       KeyedStretch& item = batch_[count_ % kBatch];
       // One number at a time, as they were just stored, or the load would wait for both.

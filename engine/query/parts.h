@@ -27,6 +27,13 @@ struct KeyLayout {
   }
 };
 
+HEADCOUNT_DEVICE bool IsBefore(const KeyLayout& layout, const int64_t* a, const int64_t* b) {
+  for (uint32_t w = 0; w < layout.width(); ++w) {
+    if (const int order = CompareLabels(a[w], b[w], layout.text[w])) return order < 0;
+  }
+  return false;
+}
+
 // What the parts of one table have in common, in one query.
 struct SourceView {
   int64_t window_seconds;
@@ -51,6 +58,8 @@ struct ScanPart {
   // starts.
   uint16_t watched;
   Bounds windows;
+
+  uint32_t tiles() const { return (cells + kTileCells - 1) / kTileCells; }
 };
 
 class CellReader {
@@ -164,6 +173,11 @@ struct Wave {
   uint32_t count;
   uint32_t tiles;
   uint32_t most_large;  // No more of their sketches are large.
+
+  // Small teams leave each thread longer stretches, but few of them would not fill a GPU.
+  TeamSize team() const {
+    return tiles <= 8 * Device::BusyTeams() ? TeamSize::kLarge : Device::kTileTeam;
+  }
 
   HEADCOUNT_DEVICE Share Tile(uint32_t tile) const {
     const uint32_t p =

@@ -165,7 +165,7 @@ std::vector<Wave> Pass::MakeWaves(Scratch& scratch, std::span<Item> items) const
       part.payload = item.bytes[kPayload].get();
     }
     part.first_tile = wave.tiles;
-    wave.tiles += (part.cells + kTileCells - 1) / kTileCells;
+    wave.tiles += part.tiles();
     wave.most_large += large;
     ++wave.count;
   }

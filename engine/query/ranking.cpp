@@ -73,24 +73,34 @@ Picked GreatestByTotals(Scratch& scratch, const Slice& slice, const Tally* talli
   return FirstOfEachStep(scratch, slice, {slice.rows(), {}}, ranks, top);
 }
 
-// For each step, the least count among these rows.
-const uint64_t* LeastCounts(Scratch& scratch, const Slice& slice, Picked rows,
-                            const Estimate* counts) {
-  auto* least = scratch.Filled<uint64_t>(slice.steps, 0xff);
-  scratch->ForEach(rows.count, [=] HEADCOUNT_KERNEL(size_t i) {
-    Everyone::Min(least + rows.rows[i] / slice.groups, counts[rows.rows[i]].distinct);
+// What a row must beat to be in its step's top. Of equal counts, the earlier row wins.
+struct Bar {
+  uint64_t least = UINT64_MAX;
+  uint32_t last_row = 0;
+
+  HEADCOUNT_DEVICE bool MayYieldTo(uint64_t count, uint32_t row) const {
+    return count > least || (count == least && row < last_row);
+  }
+};
+
+const Bar* BarsOf(Scratch& scratch, const Slice& slice, Picked leaders, const Estimate* counts) {
+  Bar* bars = scratch.Copy(std::vector<Bar>(slice.steps));
+  scratch->ForEach(leaders.count, [=] HEADCOUNT_KERNEL(size_t i) {
+    const uint32_t row = leaders.rows[i];
+    Everyone::Min(&bars[row / slice.groups].least, counts[row].distinct);
+    Everyone::Max(&bars[row / slice.groups].last_row, row);
   });
-  return least;
+  return bars;
 }
 
-// The rows not yet counted that may reach `at_least`, and their step's bar if there are bars.
+// The rows not yet counted that may reach `at_least`, and pass their step's bar if there are bars.
 Picked Challengers(Scratch& scratch, const Slice& slice, const Tally* tallies,
-                   const uint32_t* is_counted, const uint64_t* bars, uint64_t at_least) {
+                   const uint32_t* is_counted, const Bar* bars, uint64_t at_least) {
   auto* marks = scratch.Take<uint32_t>(slice.rows() + 1);
   scratch->ForEach(slice.rows(), [=] HEADCOUNT_KERNEL(size_t row) {
     const uint64_t most = MostKeys(tallies[row]);
     const bool may_reach =
-        most >= at_least && (bars == nullptr || most >= bars[row / slice.groups]);
+        most >= at_least && (bars == nullptr || bars[row / slice.groups].MayYieldTo(most, row));
     marks[row] = may_reach && is_counted[row] == 0 ? 1 : 0;
   });
   return Pick(scratch, marks, slice.rows());
@@ -126,7 +136,7 @@ Counted CountContenders(Scratch& scratch, Fold& fold, const CountQuery& query, c
   auto* cells = scratch.Take<Cell>(slice.rows());
   auto* counts = scratch.Take<Estimate>(slice.rows());
   auto* is_counted = scratch.Filled<uint32_t>(slice.rows() + 1, 0);
-  const uint64_t* bars = nullptr;
+  const Bar* bars = nullptr;
   if (TotalsBoundTheTop(query)) {
     Scratch temporary = scratch.Nested();
     const Picked favourites =
@@ -135,7 +145,7 @@ Counted CountContenders(Scratch& scratch, Fold& fold, const CountQuery& query, c
     if (query.measure == Measure::kDistinct) {
       const Picked leaders =
           Greatest(temporary, slice, {favourites, cells, counts}, query.measure, query.top);
-      bars = LeastCounts(scratch, slice, leaders, counts);
+      bars = BarsOf(scratch, slice, leaders, counts);
     }
   }
   if (bars != nullptr || !TotalsBoundTheTop(query)) {

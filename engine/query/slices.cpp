@@ -3,7 +3,6 @@
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-constexpr uint32_t kMaxSliceRows = 1U << 22;
 constexpr size_t kBytesPerRow = 192;  // About, less its sketch.
 // Each step of a slice takes a few hundred bytes on the host, which no budget counts.
 constexpr uint32_t kMaxSliceSteps = 1U << 14;
@@ -41,7 +40,7 @@ void ForEachSlice(const Scratch& scratch, size_t steps, uint32_t groups, bool gr
   // One query leaves room for others, and for flushes.
   const uint32_t most_rows =
       std::clamp<size_t>(std::min(scratch.budget().limit() / 8 / kBytesPerRow, row_limit),
-                         kFirstSliceRows, kMaxSliceRows);
+                         kFirstSliceRows, kMostSliceRows);
   uint32_t rows = gradual ? kFirstSliceRows : most_rows;
   for (Slice slice{}; slice.first_step < steps && groups > 0; slice.first_step += slice.steps) {
     slice.steps =

@@ -18,12 +18,16 @@ struct Slice {
   HEADCOUNT_HD uint32_t GroupOf(uint32_t row) const { return first_group + row % groups; }
 };
 
+inline constexpr size_t kUsualSliceRows = size_t{1} << 22;
+// For rows that stay on the device. Each slice may have to scan every cell.
+inline constexpr size_t kMostSliceRows = 2 * Device::kHotCells;
+
 // Covers steps x groups with slices until `visit` returns false. Each group's steps come in order.
 // `visit` is told whether no later slice holds an earlier row. A slice that runs out of memory is
 // tried again in halves, so `visit` must change nothing before its last allocation. With `gradual`,
 // the first slices are small.
 using SliceVisitor = absl::FunctionRef<bool(Scratch&, const Slice&, bool is_settled)>;
 void ForEachSlice(const Scratch& scratch, size_t steps, uint32_t groups, bool gradual,
-                  SliceVisitor visit, size_t row_limit = SIZE_MAX);
+                  SliceVisitor visit, size_t row_limit = kUsualSliceRows);
 
 }  // namespace headcount::HEADCOUNT_BACKEND

@@ -1,5 +1,5 @@
-// Two shortcuts of a query must not change its answer: ruling out rows by their totals, and taking
-// a stretch of a block's cells as one.
+// A query's shortcuts must not change its answer: ruling out rows by their totals, taking a stretch
+// of a block's cells as one, and finding groups in the order of the cells.
 #include <algorithm>
 
 #include "tests/engine/events.h"
@@ -131,6 +131,26 @@ TEST_P(ShortcutsTest, BlocksAnswerAsTheHotTableDoes) {
         }
       }
     }
+  }
+}
+
+TEST_P(ShortcutsTest, ManyGroupsThatTieComeInOrderOfLabel) {
+  constexpr int64_t kGroups = 70'000;
+  const auto country = [](int64_t number) { return "c" + std::to_string(100'000 + number); };
+  std::vector<Event> events;
+  for (int64_t i = 0; i < kGroups; ++i) events.push_back({i, {country(i * 11 % kGroups), 1}, 0});
+  const auto table = NewTable(Visits(8));
+  for (const bool is_compacted : {false, true}) {
+    is_compacted ? Must(table->Compact()) : AddEvents(*table, events);
+    CountQuery query = QueryOf({table}, {"country"});
+    const std::vector<Line> all = LinesOf(Must(engine_->Count(query)));
+    ASSERT_EQ(all.size(), kGroups);
+    for (int64_t i = 0; i < kGroups; ++i) {
+      ASSERT_EQ(all[i].group, std::vector<Label>{country(i)});
+      ASSERT_EQ(all[i].count.distinct, 1);
+    }
+    query.top = 5;
+    EXPECT_TRUE(LinesOf(Must(engine_->Count(query))) == Chosen(all, query));
   }
 }
 
