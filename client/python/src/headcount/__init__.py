@@ -37,7 +37,7 @@ from headcount._results import (
     SketchRow,
     StepSketchRow,
 )
-from headcount._selection import Selection
+from headcount._selection import QuerySelection, Selection
 
 __all__ = [
     "AbortedError",
@@ -62,6 +62,7 @@ __all__ = [
     "PermissionDeniedError",
     "Producer",
     "ProducerInfo",
+    "QuerySelection",
     "ResourceExhaustedError",
     "Result",
     "Rollup",

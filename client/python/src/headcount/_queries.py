@@ -20,7 +20,7 @@ from headcount._results import (
     StepSketchRow,
     collect,
 )
-from headcount._selection import Selection, hint_at_where, select, sides
+from headcount._selection import QuerySelection, Selection, hint_at_where, select_for_query, sides
 from headcount.v1 import headcount_pb2 as pb
 
 Measure = Literal["distinct", "events", "sum"]
@@ -43,7 +43,7 @@ class QueryCalls:
         measure: Measure = "distinct",
         at_least: int = 0,
         limit: int = 0,
-        **selection: Unpack[Selection],
+        **selection: Unpack[QuerySelection],
     ) -> Result[CountRow]:
         """Distinct counts and totals of the union of some counters.
 
@@ -59,7 +59,7 @@ class QueryCalls:
         arguments.check_choice("measure", measure, get_args(Measure))
         request = pb.CountRequest(
             counters=names_of(counters),
-            selection=select(selection),
+            selection=select_for_query(selection),
             by=names_of(by),
             every=every,
             time_zone=selection.get("tz") if every else None,
@@ -85,7 +85,7 @@ class QueryCalls:
         by: str | Sequence[str] = (),
         every: str = "",
         step_both: bool = False,
-        **selection: Unpack[Selection],
+        **selection: Unpack[QuerySelection],
     ) -> Result[OverlapRow]:
         """What selection `a` of `counters` shares with selection `b` of them, or of `other`.
 
@@ -119,7 +119,7 @@ class QueryCalls:
         b: Selection | None = None,
         by: str | Sequence[str] = (),
         periods: int | None = None,
-        **selection: Unpack[Selection],
+        **selection: Unpack[QuerySelection],
     ) -> Result[CohortRow]:
         """How many of each step's keys are there again in that step and in each later one.
 
@@ -145,12 +145,12 @@ class QueryCalls:
         by: str | Sequence[str],
         *,
         quantiles: Sequence[float] = (),
-        **selection: Unpack[Selection],
+        **selection: Unpack[QuerySelection],
     ) -> Distribution:
         """How distinct counts and events are spread over groups."""
         request = pb.DistributionRequest(
             counters=names_of(counters),
-            selection=select(selection),
+            selection=select_for_query(selection),
             by=names_of(by),
             quantiles=quantiles,
         )
@@ -159,20 +159,22 @@ class QueryCalls:
             hint_at_where(request.selection)
         return Distribution._from_message(reply, arguments.zone(selection.get("tz")))
 
-    def export(self, counters: Names, **selection: Unpack[Selection]) -> bytes:
+    def export(self, counters: Names, **selection: Unpack[QuerySelection]) -> bytes:
         """A selection as one Apache DataSketches HLL sketch."""
-        request = pb.ExportRequest(counters=names_of(counters), selection=select(selection))
+        request = pb.ExportRequest(
+            counters=names_of(counters), selection=select_for_query(selection)
+        )
         (row,) = self._query("Export", request, pb.ExportResponse, SketchRow, selection.get("tz"))
         if len(row.sketch) <= _EMPTY_SKETCH_BYTES:
             hint_at_where(request.selection)
         return row.sketch
 
     def export_groups(
-        self, counters: Names, by: str | Sequence[str], **selection: Unpack[Selection]
+        self, counters: Names, by: str | Sequence[str], **selection: Unpack[QuerySelection]
     ) -> Result[SketchRow]:
         """A selection as one Apache DataSketches HLL sketch for each group."""
         request = pb.ExportRequest(
-            counters=names_of(counters), selection=select(selection), by=names_of(by)
+            counters=names_of(counters), selection=select_for_query(selection), by=names_of(by)
         )
         result = self._query("Export", request, pb.ExportResponse, SketchRow, selection.get("tz"))
         if not result:
@@ -185,7 +187,7 @@ class QueryCalls:
         every: str,
         *,
         by: str | Sequence[str] = (),
-        **selection: Unpack[Selection],
+        **selection: Unpack[QuerySelection],
     ) -> Result[StepSketchRow]:
         """The same for each step, such as "1d", and group. Those with no cells have no row."""
         if not every:
@@ -193,7 +195,7 @@ class QueryCalls:
         tz = selection.get("tz")
         request = pb.ExportRequest(
             counters=names_of(counters),
-            selection=select(selection),
+            selection=select_for_query(selection),
             by=names_of(by),
             every=every,
             time_zone=tz,

@@ -3,15 +3,26 @@
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from typing import TypedDict
+from typing import Literal, TypedDict, get_args
 
-from headcount._arguments import Duration, Label, Names, Time, label, names_of, seconds, timestamp
+from headcount._arguments import (
+    Duration,
+    Label,
+    Names,
+    Time,
+    check_choice,
+    label,
+    names_of,
+    seconds,
+    timestamp,
+)
 from headcount._errors import EmptySelectionWarning, InvalidArgumentError
 from headcount.v1 import headcount_pb2 as pb
 
 Filters = Mapping[str, Label | Iterable[Label]]
 Patterns = Mapping[str, str]
 Ranges = Mapping[str, tuple[Label, Label]]
+Snap = Literal["outward"]
 
 
 class Selection(TypedDict, total=False):
@@ -33,6 +44,13 @@ class Selection(TypedDict, total=False):
     """In place of start and end: whole windows, ending with the current one."""
     tz: str | None
     """The IANA zone of times that have no offset, of calendar steps and of the reply's times."""
+
+
+class QuerySelection(Selection, total=False):
+    """What a query takes beyond that. A merge or a delete never reaches past its times."""
+
+    snap: Snap | None
+    """Widens start and end to the whole windows that they touch, in place of refusing them."""
 
 
 def select(given: Selection) -> pb.Selection:
@@ -57,15 +75,25 @@ def select(given: Selection) -> pb.Selection:
     )
 
 
+def select_for_query(given: QuerySelection) -> pb.Selection:
+    rest = given.copy()
+    snap = rest.pop("snap", None)
+    selection = select(rest)
+    if snap is not None:
+        check_choice("snap", snap, get_args(Snap))
+        selection.snap_outward = True
+    return selection
+
+
 def sides(
     counters: Names,
     other: Names | None,
     a: Selection | None,
     b: Selection | None,
-    common: Selection,
+    common: QuerySelection,
 ) -> tuple[pb.Side, pb.Side]:
     """The two sides of a comparison, each with the common selection and its own."""
-    shared = select(common)
+    shared = select_for_query(common)
 
     def side(names: Names, given: Selection | None) -> pb.Side:
         own = given or {}
