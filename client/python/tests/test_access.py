@@ -10,6 +10,14 @@ import headcount
 from harness import Server
 
 ADMIN, READER = "admin-token-0123456789", "reader-token-0123456789"
+NAME = "headcount.test"
+
+
+class NamedServer(Server):
+    """Its certificate has NAME, and not the address that it listens on."""
+
+    def channel(self, *extra):
+        return super().channel(("grpc.ssl_target_name_override", NAME), *extra)
 
 
 @pytest.fixture(scope="module")
@@ -17,8 +25,8 @@ def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("access")
     authority = trustme.CA()
     authority.cert_pem.write_to_path(folder / "ca.pem")
-    for owner in "server", "client":
-        issued = authority.issue_cert("127.0.0.1")
+    for owner, name in {"server": "127.0.0.1", "client": "127.0.0.1", "named": NAME}.items():
+        issued = authority.issue_cert(name)
         issued.cert_chain_pems[0].write_to_path(folder / f"{owner}.pem")
         issued.private_key_pem.write_to_path(folder / f"{owner}.key")
     (folder / "tokens").write_text(f"admin {ADMIN}\nread {READER}\n")
@@ -37,6 +45,17 @@ def settings(files):
         credentials=grpc.ssl_channel_credentials(*(path.read_bytes() for path in pems.values())),
     ) as server:
         yield {"server": server.address, "token": ADMIN, **pems}
+
+
+@pytest.fixture(scope="module")
+def named(files, tmp_path_factory):
+    """All that a client needs to reach a `NamedServer`, except the name."""
+    with NamedServer(
+        tmp_path_factory.mktemp("named"),
+        *("--tls-cert", files / "named.pem", "--tls-key", files / "named.key"),
+        credentials=grpc.ssl_channel_credentials((files / "ca.pem").read_bytes()),
+    ) as server:
+        yield {"server": server.address, "tls_ca": files / "ca.pem", "retry": 0}
 
 
 def test_settings_from_the_environment(settings, monkeypatch):
@@ -60,6 +79,34 @@ def test_settings_from_the_environment(settings, monkeypatch):
 def test_wrong_credentials(settings, change, error):
     with headcount.Client(**settings | change, retry=0) as client, pytest.raises(error):
         client.create("refused")
+
+
+@pytest.mark.parametrize(("argument", "variable"), [(NAME, ""), (None, NAME), (NAME, "other.test")])
+def test_the_right_tls_name(named, monkeypatch, argument, variable):
+    monkeypatch.setenv("HEADCOUNT_TLS_NAME", variable)
+    with headcount.Client(**named, tls_name=argument) as client:
+        assert client.ingest(client.create("named"), ["a", "b"]).counted == 2
+
+
+@pytest.mark.parametrize(
+    ("argument", "variable"), [(None, ""), ("other.test", NAME), (None, "other.test")]
+)
+def test_a_wrong_tls_name(named, monkeypatch, argument, variable):
+    monkeypatch.setenv("HEADCOUNT_TLS_NAME", variable)
+    with (
+        headcount.Client(**named, tls_name=argument) as client,
+        pytest.raises(headcount.UnavailableError, match=r"(?i)peer name|hostname verification"),
+    ):
+        client.counters()
+
+
+def test_a_tls_name_turns_tls_on(tmp_path):
+    with (
+        Server(tmp_path) as plaintext,
+        headcount.Client(plaintext.address, tls_name=NAME, retry=0) as client,
+        pytest.raises(headcount.UnavailableError, match=r"(?i)handshake"),
+    ):
+        client.counters()
 
 
 def test_a_token_in_plaintext_on_loopback(files, tmp_path):

@@ -38,6 +38,7 @@ class Client(CounterCalls, QueryCalls):
         tls_ca: FilePath | None = None,
         tls_cert: FilePath | None = None,
         tls_key: FilePath | None = None,
+        tls_name: str | None = None,
         insecure: bool = False,
         retry: float = 60,
         timeout: float | None = None,
@@ -46,12 +47,14 @@ class Client(CounterCalls, QueryCalls):
 
         Args:
             server: HOST:PORT. For a cluster, several with commas between them, or a name that has
-                an address for each server. This and the next four default to HEADCOUNT_SERVER,
-                HEADCOUNT_TOKEN, HEADCOUNT_TLS_CA, HEADCOUNT_TLS_CERT and HEADCOUNT_TLS_KEY.
+                an address for each server. This and the next five default to HEADCOUNT_SERVER,
+                HEADCOUNT_TOKEN, HEADCOUNT_TLS_CA, HEADCOUNT_TLS_CERT, HEADCOUNT_TLS_KEY and
+                HEADCOUNT_TLS_NAME.
             token: A bearer token.
             tls_ca: A PEM file of the authorities to trust. Turns TLS on.
             tls_cert: A PEM file of the client's certificate. Turns TLS on.
             tls_key: A PEM file of its key.
+            tls_name: The name in the server's certificate, if it is not the host. Turns TLS on.
             tls: Use TLS even without those files, trusting the usual public authorities.
             insecure: Allow the token to travel in plaintext beyond loopback.
             retry: How many seconds a call keeps trying while no server is available.
@@ -59,8 +62,9 @@ class Client(CounterCalls, QueryCalls):
         """
         self._producers = WeakSet[Producer]()
         env = os.environ.get
+        tls_name = tls_name or env("HEADCOUNT_TLS_NAME")
         credentials = tls_credentials(
-            tls,
+            tls or bool(tls_name),
             tls_ca or env("HEADCOUNT_TLS_CA"),
             tls_cert or env("HEADCOUNT_TLS_CERT"),
             tls_key or env("HEADCOUNT_TLS_KEY"),
@@ -69,6 +73,7 @@ class Client(CounterCalls, QueryCalls):
             server or env("HEADCOUNT_SERVER") or "127.0.0.1:7411",
             credentials,
             env("HEADCOUNT_TOKEN") if token is None else token,
+            tls_name=tls_name,
             insecure=insecure,
             retry=retry,
             timeout=timeout,

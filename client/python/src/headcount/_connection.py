@@ -39,6 +39,7 @@ class Connection:
         credentials: grpc.ChannelCredentials | None,
         token: str | None,
         *,
+        tls_name: str | None,
         insecure: bool,
         retry: float,
         timeout: float | None,
@@ -54,7 +55,7 @@ class Connection:
         self.retry = retry
         self._timeout = timeout
         self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
-        self._servers = Servers(addresses, credentials)
+        self._servers = Servers(addresses, credentials, tls_name)
 
     def close(self) -> None:
         self._servers.close()

@@ -76,10 +76,14 @@ class Servers:
     """Resolves and connects at the first use."""
 
     def __init__(
-        self, addresses: Sequence[str], credentials: grpc.ChannelCredentials | None
+        self,
+        addresses: Sequence[str],
+        credentials: grpc.ChannelCredentials | None,
+        tls_name: str | None,
     ) -> None:
         self._addresses = addresses
         self._credentials = credentials
+        self._tls_name = tls_name
         self._lock = threading.Lock()
         self._routes: list[Route] = []
         self._is_closed = False
@@ -131,7 +135,9 @@ class Servers:
     def _open(self, address: str, keepalive: list[tuple[str, int]]) -> grpc.Channel:
         # A proxy would carry a loopback call, and its token, off the machine.
         proxy = ("grpc.enable_http_proxy", int(not is_loopback(address)))
-        options = [*_OPTIONS, *keepalive, proxy]
+        options: list[tuple[str, object]] = [*_OPTIONS, *keepalive, proxy]
+        if self._tls_name:
+            options.append(("grpc.ssl_target_name_override", self._tls_name))
         if self._credentials:
             return grpc.secure_channel(address, self._credentials, options)
         return grpc.insecure_channel(address, options)
