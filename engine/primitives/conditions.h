@@ -1,7 +1,7 @@
 // Predicates, in the form in which kernels test cells.
 #pragma once
 
-#include "engine/primitives/labels.h"
+#include "engine/primitives/dictionary.h"
 
 namespace headcount::HEADCOUNT_BACKEND {
 
@@ -13,6 +13,11 @@ struct Condition {
     bool is_text;
     bool exclude;
     bool is_range;
+    DictionaryView set;  // Of a long list of strings, which is slow to bisect.
+
+    HEADCOUNT_DEVICE bool Names(int64_t label) const {
+      return set.slots != nullptr && label != 0 ? set.Find(label) != 0 : NamesAny(label, label);
+    }
 
     // Whether it names any label from `low` to `high`.
     HEADCOUNT_DEVICE bool NamesAny(int64_t low, int64_t high) const {
@@ -35,8 +40,7 @@ struct Condition {
   template <typename LabelOf, typename WindowOf>
   HEADCOUNT_DEVICE bool Pass(LabelOf label, WindowOf window) const {
     for (const Term* term = terms; term < terms + term_count; ++term) {
-      const int64_t own = label(term->dimension, term->is_text);
-      if (term->NamesAny(own, own) == term->exclude) return false;
+      if (term->Names(label(term->dimension, term->is_text)) == term->exclude) return false;
     }
     if (!has_range) return true;
     const int64_t start = window();
@@ -54,14 +58,17 @@ struct Condition {
 // Every cell passes a term that still has a pattern.
 inline Condition UploadCondition(Scratch& scratch, const Predicate& predicate,
                                  const Schema& schema) {
+  constexpr uint32_t kLongList = 32;
   std::vector<Condition::Term> terms;
   terms.reserve(predicate.terms.size());
   for (const Predicate::Term& term : predicate.terms) {
     if (term.pattern) continue;
-    terms.push_back({UploadLabels(scratch, term.labels, term.is_text),
-                     static_cast<uint32_t>(term.labels.size()),
-                     static_cast<uint16_t>(term.dimension), term.is_text, term.exclude,
-                     term.is_range});
+    const Labels labels{UploadLabels(scratch, term.labels, term.is_text),
+                        static_cast<uint32_t>(term.labels.size())};
+    terms.push_back(
+        {labels.words, labels.count, static_cast<uint16_t>(term.dimension), term.is_text,
+         term.exclude, term.is_range,
+         term.is_text && labels.count >= kLongList ? LabelSet(scratch, labels) : DictionaryView()});
   }
   return {scratch.Copy(terms), static_cast<uint32_t>(terms.size()),
           schema.windowed() && predicate.range != Span(), predicate.range};

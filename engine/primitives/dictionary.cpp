@@ -21,11 +21,22 @@ void EnterLabels(Scratch& scratch, DictionaryView view, Labels labels) {
   });
 }
 
+DictionaryView ViewOfSlots(int64_t* slots, size_t count) {
+  static const uint64_t kSalt = NewId();
+  return {slots, static_cast<uint32_t>(count), kSalt};
+}
+
 }  // namespace
 
+DictionaryView LabelSet(Scratch& scratch, Labels labels) {
+  const size_t slots = SlotsFor(labels.count);
+  const DictionaryView set = ViewOfSlots(scratch.Filled<int64_t>(slots, 0), slots);
+  EnterLabels(scratch, set, labels);
+  return set;
+}
+
 DictionaryView Dictionary::view() const {
-  static const uint64_t kSalt = NewId();
-  return {slots_.as<int64_t>(), static_cast<uint32_t>(slots_.bytes() / sizeof(int64_t)), kSalt};
+  return ViewOfSlots(slots_.as<int64_t>(), slots_.bytes() / sizeof(int64_t));
 }
 
 size_t Dictionary::pending_bytes() const {

@@ -27,6 +27,9 @@ struct DictionaryView {
   }
 };
 
+// Of labels whose text stays where it is. It lasts as long as `scratch`.
+DictionaryView LabelSet(Scratch& scratch, Labels labels);
+
 class Dictionary {
  public:
   DictionaryView view() const;

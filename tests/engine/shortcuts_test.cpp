@@ -1,5 +1,5 @@
 // A query's shortcuts must not change its answer: ruling out rows by their totals, taking a stretch
-// of a block's cells as one, and finding groups in the order of the cells.
+// of a block's cells as one, finding groups in the order of the cells, and hashing a long list.
 #include <algorithm>
 
 #include "tests/engine/events.h"
@@ -151,6 +151,27 @@ TEST_P(ShortcutsTest, ManyGroupsThatTieComeInOrderOfLabel) {
     }
     query.top = 5;
     EXPECT_TRUE(LinesOf(Must(engine_->Count(query))) == Chosen(all, query));
+  }
+}
+
+TEST_P(ShortcutsTest, ALongListOfStringsSelectsWhatItNames) {
+  std::vector<Event> events = {{0, {Label(), 1}, 0}};
+  for (int64_t i = 1; i < 300; ++i) events.push_back({i, {"c" + std::to_string(i), 1}, 0});
+  std::vector<Label> named = {"absent"};
+  for (int i = 3; i < 300; i += 3) named.emplace_back("c" + std::to_string(i));
+  const auto table = NewTable(Visits(12));
+  const auto count = [&](bool names_null, bool excludes) {
+    CountQuery query = QueryOf({table}, {});
+    query.side.selection = {{{"country", named, excludes}}};
+    if (names_null) query.side.selection.where[0].labels.emplace_back();
+    return Must(engine_->Count(query)).rows.at(0).count.distinct;
+  };
+  for (const bool is_compacted : {false, true}) {
+    is_compacted ? Must(table->Compact()) : AddEvents(*table, events);
+    EXPECT_EQ(count(false, false), 99);
+    EXPECT_EQ(count(true, false), 100);
+    EXPECT_EQ(count(false, true), 201);
+    EXPECT_EQ(count(true, true), 200);
   }
 }
 
