@@ -139,15 +139,10 @@ absl::StatusOr<int64_t> RoundDecimal(std::string_view text, int decimals) {
 
 std::string FormatDecimal(absl::int128 units, int decimals) {
   const auto bits = static_cast<absl::uint128>(units);
-  absl::uint128 rest = units < 0 ? -bits : bits;
-  std::string text;
-  for (int place = 0; rest != 0 || place <= decimals; ++place) {
-    if (place == decimals && place > 0) text += '.';
-    text += static_cast<char>('0' + absl::Uint128Low64(rest % 10));
-    rest /= 10;
-  }
-  if (units < 0) text += '-';
-  std::reverse(text.begin(), text.end());
+  const absl::uint128 size = units < 0 ? -bits : bits;
+  std::string text =
+      fmt::format("{}{:0{}}", units < 0 ? "-" : "", static_cast<__uint128_t>(size), decimals + 1);
+  if (decimals > 0) text.insert(text.end() - decimals, '.');
   return text;
 }
 
