@@ -60,8 +60,9 @@ absl::StatusOr<google::protobuf::Timestamp> TimeOf(const char* flag, const std::
   if (time.ok()) return google::protobuf::util::TimeUtil::MillisecondsToTimestamp(*time);
   return Invalid(
       "{}: {} is not one time such as 2024-03-10, '2024-03-10 14:00' or "
-      "2024-03-10T14:00:00+01:00",
-      flag, Quoted(text));
+      "2024-03-10T14:00:00+01:00{}",
+      flag, Quoted(text),
+      text.contains('T') && text.contains(' ') ? "; in a URL, write + as %2B" : "");
 }
 
 absl::StatusOr<Assignment> AssignmentOf(const char* flag, const std::string& text) {

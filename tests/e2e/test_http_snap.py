@@ -65,6 +65,10 @@ def test_a_range_is_never_widened_unasked(hourly):
     assert "outward" in hourly.ask(snap="inward", **RAGGED).refusal(400)
 
 
+def test_a_plus_that_a_url_made_a_space_is_named(hourly):
+    assert "%2B" in hourly.ask(from_="2024-03-09T10:00:00 01:00").refusal(400)
+
+
 @pytest.mark.parametrize("to", ["2024-03-09 10:20", "2024-03-09 08:20"])
 def test_a_range_that_runs_backwards_is_refused(hourly, to):
     hourly.ask(snap="outward", from_="2024-03-09 10:40", to=to).refusal(400)
