@@ -74,6 +74,21 @@ struct Team : Everyone {
 
   __device__ static void Sync() { __syncthreads(); }
 
+  __device__ static bool AnyInStep(bool condition) { return __any_sync(~0U, condition); }
+
+  template <typename T>
+  __device__ bool AddUpInStep(T& value) const {
+    for (int distance = 16; distance > 0; distance /= 2) {
+      uint32_t words[sizeof(T) / 4];
+      memcpy(words, &value, sizeof(T));
+      for (uint32_t& word : words) word = __shfl_xor_sync(~0U, word, distance);
+      T other;
+      memcpy(&other, words, sizeof(T));
+      value = value + other;
+    }
+    return lane % 32 == 0;
+  }
+
   template <typename Visit>
   __device__ void ForEach(uint32_t count, Visit visit) const {
     for (uint32_t i = lane; i < count; i += size) visit(i);

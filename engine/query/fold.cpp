@@ -5,23 +5,26 @@ namespace {
 
 constexpr uint32_t kNoRow = ~0U;
 
-// Finds the rows of one thread's stretches, with no search while the group stays the same.
-class RowFinder {
- public:
-  HEADCOUNT_DEVICE uint32_t RowOf(const RowMap& map, KeyedCursor& cursor,
-                                  const KeyedStretch& item) {
-    if (item.has_new_key) {
-      const uint32_t group = cursor.GroupOf(item);
-      group_ = group == kNoGroup ? kNoGroup : group - map.first_group;
+// Calls visit(stretch, row) for those of the cursor's stretches that have a row. There is no search
+// while the group stays the same.
+template <typename Visit>
+HEADCOUNT_DEVICE void ForEachWithRow(Team team, KeyedCursor& cursor, const RowMap& map,
+                                     Visit visit) {
+  uint32_t group = 0;
+  const KeyedStretch* item = nullptr;
+  while (team.AnyInStep((item = cursor.Next()) != nullptr)) {
+    if (item != nullptr && item->has_new_key) {
+      group = cursor.GroupOf(*item);
+      if (group != kNoGroup) group -= map.first_group;
     }
-    if (group_ >= map.groups) return kNoRow;
-    const uint32_t row = item.span * map.groups + group_;
-    return map.places != nullptr ? map.places[row] : row;
+    const bool has_group = item != nullptr && group < map.groups;
+    if (!team.AnyInStep(has_group)) continue;
+    uint32_t row = has_group ? item->span * map.groups + group : kNoRow;
+    if (has_group && map.places != nullptr) row = map.places[row];
+    if (row != kNoRow) visit(item->stretch, row);
+    team.AnyInStep(true);
   }
-
- private:
-  uint32_t group_ = 0;
-};
+}
 
 Entries EntriesOf(Scratch& scratch, const Scan& scan, const Groups& groups, const Slice& slice,
                   uint32_t side, std::span<const Span> spans) {
@@ -87,34 +90,35 @@ const uint32_t* WantedBefore(Scratch& scratch, const uint32_t* places, uint32_t 
 // `reaches` may be null.
 void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies tallies,
                  Range* reaches) {
-  scratch->ForEachTeam(wave.tiles, wave.team(), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-    KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
-                       map.is_by_first_label, tile, team);
-    if (cursor.is_shared() && team.lane > 0) return;
-    // A lone thread goes through a whole part, and warps through neighbouring tiles at once.
-    Tally* stripe = tallies.of + size_t{tallies.rows} *
-                                     ((team.size == 1 ? cursor.part() : tile) % tallies.stripes);
-    RowFinder finder;
-    Tally own;
-    uint32_t own_row = kNoRow;
-    Range reach{kNoRow, 0};
-    while (const KeyedStretch* item = cursor.Next()) {
-      const uint32_t row = finder.RowOf(map, cursor, *item);
-      if (row == kNoRow) continue;
-      if (row != own_row && own_row != kNoRow) {
+  scratch->ForEachTeam(
+      wave.tiles, wave.TeamFor(map.groups), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+        KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
+                           map.is_by_first_label, tile, team);
+
+        // A lone thread goes through a whole part, and warps through neighbouring tiles at once.
+        Tally* stripe =
+            tallies.of +
+            size_t{tallies.rows} * ((team.size == 1 ? cursor.part() : tile) % tallies.stripes);
+        Tally own;
+        uint32_t own_row = kNoRow;
+        Range reach{kNoRow, 0};
+        ForEachWithRow(team, cursor, map, [&](Stretch stretch, uint32_t row) {
+          if (row != own_row && own_row != kNoRow) {
+            own.AddTo(stripe + own_row);
+            own = {};
+          }
+          own_row = row;
+          reach = {std::min(reach.begin, row), std::max(reach.end, row + 1)};
+          const Stretch share = cursor.is_shared() ? ShareOf(stretch, team) : stretch;
+          if (share.begin < share.end)
+            own = own + Tally::Of(cursor.reader().CellOf(share), stretch.cells());
+        });
+        if (own_row == kNoRow || (cursor.is_shared() && !team.AddUpInStep(own))) return;
         own.AddTo(stripe + own_row);
-        own = {};
-      }
-      own_row = row;
-      reach = {std::min(reach.begin, row), std::max(reach.end, row + 1)};
-      own = own + Tally::Of(cursor.reader().CellOf(item->stretch), item->stretch.cells());
-    }
-    if (own_row == kNoRow) return;
-    own.AddTo(stripe + own_row);
-    if (reaches == nullptr) return;
-    Everyone::Min(&reaches[tile].begin, reach.begin);
-    Everyone::Max(&reaches[tile].end, reach.end);
-  });
+        if (reaches == nullptr) return;
+        Everyone::Min(&reaches[tile].begin, reach.begin);
+        Everyone::Max(&reaches[tile].end, reach.end);
+      });
 }
 
 // Into the first.
@@ -178,44 +182,43 @@ struct Routed {
 
 void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, TileFilter filter,
                Cell* cells, Accumulator* accumulators, LargeSketches large) {
-  scratch->ForEachTeam(wave.tiles, wave.team(), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-    if (filter.Skips(tile)) return;
-    KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
-                       map.is_by_first_label, tile, team);
-    const uint32_t lane = cursor.is_shared() ? team.lane : 0;
-    RowFinder finder;
-    Folder folder;
-    const auto fold = [&](const Routed& routed) {
-      folder.Aim(accumulators + routed.row);
-      if (folder.shares()) {
-        if (lane > 0) return;
-        Sketch& shared = cells[routed.row].sketch;
-        const uint8_t flags = shared.flags | routed.sketch.flags;
-        shared = routed.sketch;
-        shared.flags = flags;
-      } else if (IsLarge(routed.sketch, routed.cells)) {
-        large.Add(routed.sketch, routed.row);
-      } else {
-        folder.Add(routed.sketch, lane, cursor.is_shared() ? team.size : 1);
-      }
-    };
-    // Each waits a few turns for the memory that it has asked for.
-    constexpr uint32_t kWaiting = kLookAhead / 2 + 1;
-    Routed waiting[kWaiting];
-    uint32_t taken = 0;
-    uint32_t done = 0;
-    while (const KeyedStretch* item = cursor.Next()) {
-      const uint32_t row = finder.RowOf(map, cursor, *item);
-      if (row == kNoRow) continue;
-      Routed& routed = waiting[taken % kWaiting];
-      routed = {cursor.reader().SketchOf(item->stretch), row, item->stretch.cells()};
-      if (routed.sketch.empty()) continue;
-      if (kLookAhead > 0) accumulators[row].PrefetchFor(routed.sketch);
-      if (++taken - done == kWaiting) fold(waiting[done++ % kWaiting]);
-    }
-    while (kWaiting > 1 && done < taken) fold(waiting[done++ % kWaiting]);
-    folder.Flush();
-  });
+  scratch->ForEachTeam(
+      wave.tiles, wave.TeamFor(map.groups), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+        if (filter.Skips(tile)) return;
+        KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
+                           map.is_by_first_label, tile, team);
+        const uint32_t lane = cursor.is_shared() ? team.lane : 0;
+
+        Folder folder;
+        const auto fold = [&](const Routed& routed) {
+          folder.Aim(accumulators + routed.row);
+          if (folder.shares()) {
+            if (lane > 0) return;
+            Sketch& shared = cells[routed.row].sketch;
+            const uint8_t flags = shared.flags | routed.sketch.flags;
+            shared = routed.sketch;
+            shared.flags = flags;
+          } else if (IsLarge(routed.sketch, routed.cells)) {
+            large.Add(routed.sketch, routed.row);
+          } else {
+            folder.Add(routed.sketch, lane, cursor.is_shared() ? team.size : 1);
+          }
+        };
+        // Each waits a few turns for the memory that it has asked for.
+        constexpr uint32_t kWaiting = kLookAhead / 2 + 1;
+        Routed waiting[kWaiting];
+        uint32_t taken = 0;
+        uint32_t done = 0;
+        ForEachWithRow(team, cursor, map, [&](Stretch stretch, uint32_t row) {
+          Routed& routed = waiting[taken % kWaiting];
+          routed = {cursor.reader().SketchOf(stretch), row, stretch.cells()};
+          if (routed.sketch.empty()) return;
+          if (kLookAhead > 0) accumulators[row].PrefetchFor(routed.sketch);
+          if (++taken - done == kWaiting) fold(waiting[done++ % kWaiting]);
+        });
+        while (kWaiting > 1 && done < taken) fold(waiting[done++ % kWaiting]);
+        folder.Flush();
+      });
 }
 
 void FoldSparse(Scratch& scratch, LargeSketches large, uint32_t count, Accumulator* accumulators) {

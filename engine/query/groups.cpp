@@ -7,7 +7,6 @@
 namespace headcount::HEADCOUNT_BACKEND {
 namespace {
 
-constexpr size_t kFirstCapacity = size_t{1} << 16;
 constexpr size_t kLeastCapacity = 2;
 // In a slot: its group has no key of its own yet, but is that of | part (17) | cell (14) |.
 constexpr uint32_t kCellBit = 1U << 31;
@@ -22,45 +21,49 @@ HEADCOUNT_DEVICE void ReadClaimedKey(const Wave& wave, const KeyLayout& layout, 
 // up once that passes `room`.
 void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter filter,
                 uint32_t numbered, uint32_t* claims, uint32_t room) {
-  scratch->ForEachTeam(wave.tiles, wave.team(), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-    if (Everyone::LoadFresh(claims) > room) return;
-    const KeyLayout layout = table.layout;
-    KeyedCursor cursor(wave, {layout}, table, numbered, false, tile, team);
-    if (cursor.is_shared() && team.lane > 0) return;
-    int64_t other[kMaxGroupWords] = {};
-    uint32_t claimed = 0;
-    while (const KeyedStretch* item = cursor.Next()) {
-      const uint32_t cell = item->stretch.begin;
-      const int64_t* key = item->key;
-      if (!item->has_new_key || !filter.Passes(layout, key)) continue;
-      const uint64_t hash = item->hash;
-      const uint64_t own = hash << 32 | kCellBit | (cursor.part() * kBlockCells + cell);
-      for (uint32_t probes = 1;; ++probes) {
-        uint64_t* slot = table.SlotOf(hash, probes - 1);
-        uint64_t entry = Everyone::Load(slot);
-        if (entry == GroupTable::kFree)
-          entry = Everyone::CompareSwap(slot, +GroupTable::kFree, own);
-        if (entry == GroupTable::kFree) {
-          ++claimed;
-          break;
+  scratch->ForEachTeam(
+      wave.tiles, wave.TeamFor(room), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+        if (team.AnyInStep(Everyone::LoadFresh(claims) > room)) return;
+        const KeyLayout layout = table.layout;
+        KeyedCursor cursor(wave, {layout}, table, numbered, false, tile, team);
+        int64_t other[kMaxGroupWords] = {};
+        uint32_t claimed = 0;
+        const auto claim = [&](const KeyedStretch& item) {
+          const uint64_t own =
+              item.hash << 32 | kCellBit | (cursor.part() * kBlockCells + item.stretch.begin);
+          for (uint32_t probes = 1;; ++probes) {
+            uint64_t* slot = table.SlotOf(item.hash, probes - 1);
+            uint64_t entry = Everyone::Load(slot);
+            if (entry == GroupTable::kFree)
+              entry = Everyone::CompareSwap(slot, +GroupTable::kFree, own);
+            if (entry == GroupTable::kFree) {
+              ++claimed;
+              return true;
+            }
+            if (entry >> 32 == own >> 32) {
+              const auto found = static_cast<uint32_t>(entry);
+              if (found >= kCellBit) ReadClaimedKey(wave, layout, found, other);
+              if (table.Same(found >= kCellBit ? other : table.KeyOf(found), item.key)) return true;
+            }
+            if (probes % 32 != 0) continue;
+            if (Everyone::Add(claims, claimed) + claimed > room) return false;
+            claimed = 0;
+          }
+        };
+        const KeyedStretch* item = nullptr;
+        while (team.AnyInStep((item = cursor.Next()) != nullptr)) {
+          const bool is_due = item != nullptr && item->has_new_key &&
+                              (team.lane == 0 || !cursor.is_shared()) &&
+                              filter.Passes(layout, item->key);
+          if (team.AnyInStep(is_due && !claim(*item))) return;
         }
-        if (entry >> 32 == own >> 32) {
-          const auto found = static_cast<uint32_t>(entry);
-          if (found >= kCellBit) ReadClaimedKey(wave, layout, found, other);
-          if (table.Same(found >= kCellBit ? other : table.KeyOf(found), key)) break;
-        }
-        if (probes % 32 != 0) continue;
-        if (Everyone::Add(claims, claimed) + claimed > room) return;
-        claimed = 0;
-      }
-    }
-    if (claimed > 0) Everyone::Add(claims, claimed);
-  });
+        if (team.AddUpInStep(claimed) && claimed > 0) Everyone::Add(claims, claimed);
+      });
 }
 
 // Whether to take so many groups in the order of their cells. They are then read faster, and those
 // of one segment need no other sort. On a GPU, few would not repay the launches.
-bool KeepsCellOrder(uint32_t groups) { return kLookAhead > 0 || groups > kFirstCapacity; }
+bool KeepsCellOrder(uint32_t groups) { return kLookAhead > 0 || groups > kManyGroups; }
 
 // Makes groups of `count` claims, numbered from `first`.
 void SettleClaims(Scratch& scratch, const Wave& wave, GroupTable table, int64_t* keys,
@@ -210,7 +213,7 @@ void ForEachRange(Scratch& parent, const Entries& all, const KeyLayout& layout,
   const size_t room = std::min(parent.budget().limit() / 8, parent.budget().available() / 3);
   size_t most =
       std::clamp<size_t>(room / (80 + 24 * layout.width()), kLeastCapacity, 2 * Device::kHotCells);
-  size_t hoped = are_cells ? most : kFirstCapacity;
+  size_t hoped = are_cells ? most : kManyGroups;
   uint64_t first = 0;
   std::vector<KeyRange> ranges = {whole};  // The next is the last.
   const auto split = [&](const std::vector<HostKey>& cuts) {
@@ -245,7 +248,7 @@ void ForEachRange(Scratch& parent, const Entries& all, const KeyLayout& layout,
       if (groups.count > 0 && !visit(scratch, groups)) return;
       ranges.pop_back();
     } else if (capacity < most) {
-      hoped *= capacity == kFirstCapacity ? 4 : 16;
+      hoped = capacity == kManyGroups ? 4 * capacity : most;
     } else if (!split_by_blocks()) {
       split({FetchKey(scratch, layout, groups.table.KeyOf(groups.count / 2))});
     }

@@ -9,6 +9,8 @@
 namespace headcount::HEADCOUNT_BACKEND {
 
 inline constexpr uint32_t kMaxGroupWords = kMaxKeyWords + 1;
+// Most queries have no more.
+inline constexpr size_t kManyGroups = size_t{1} << 16;
 
 // A group's key: the number of its partition, if any; its labels; the number of its window, if any.
 struct KeyLayout {
@@ -154,6 +156,12 @@ class CellReader {
   int64_t window_seconds_;
 };
 
+// The cells of one thread, which may end before they begin.
+HEADCOUNT_DEVICE Stretch ShareOf(Stretch all, Team team) {
+  const uint32_t each = (all.cells() + team.size - 1) / team.size;
+  return {all.begin + team.lane * each, std::min(all.begin + (team.lane + 1) * each, all.end)};
+}
+
 // Parts that are in the back end's memory together.
 struct Wave {
   // Consecutive cells of a part. Neighbours in a block tend to go to the same row.
@@ -162,21 +170,23 @@ struct Wave {
     uint32_t begin;
     uint32_t end;
 
-    // Those of one thread.
     HEADCOUNT_DEVICE Share For(Team team) const {
-      const uint32_t each = (end - begin + team.size - 1) / team.size;
-      return {part, begin + team.lane * each, std::min(begin + (team.lane + 1) * each, end)};
+      const Stretch own = ShareOf({begin, end}, team);
+      return {part, own.begin, own.end};
     }
   };
 
   const ScanPart* parts;
   uint32_t count;
   uint32_t tiles;
+  uint32_t hot_tiles;
   uint32_t most_large;  // No more of their sketches are large.
 
-  // Small teams leave each thread longer stretches, but few of them would not fill a GPU.
-  TeamSize team() const {
-    return tiles <= 8 * Device::BusyTeams() ? TeamSize::kLarge : Device::kTileTeam;
+  // Small teams leave each thread longer stretches. Hot tables and many groups have only short
+  // ones, and then few small teams would not fill a GPU.
+  TeamSize TeamFor(size_t groups) const {
+    const bool are_short = 2 * hot_tiles > tiles || groups > kManyGroups;
+    return are_short && tiles <= 8 * Device::BusyTeams() ? TeamSize::kLarge : Device::kTileTeam;
   }
 
   HEADCOUNT_DEVICE Share Tile(uint32_t tile) const {

@@ -166,6 +166,7 @@ std::vector<Wave> Pass::MakeWaves(Scratch& scratch, std::span<Item> items) const
     }
     part.first_tile = wave.tiles;
     wave.tiles += part.tiles();
+    if (!part.is_block) wave.hot_tiles += part.tiles();
     wave.most_large += large;
     ++wave.count;
   }

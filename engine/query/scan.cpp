@@ -82,7 +82,7 @@ void Watch(const Predicate& predicate, ScanPart& part) {
 }
 
 void WidenWindows(Scratch& scratch, const Wave& wave, Bounds* bounds) {
-  scratch->ForEachTeam(wave.tiles, wave.team(), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+  scratch->ForEachTeam(wave.tiles, wave.TeamFor(0), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     const Wave::Share share = wave.Tile(tile).For(team);
     const CellReader reader(wave.parts[share.part]);
     if (reader.RulesOut(share.begin, share.end)) return;

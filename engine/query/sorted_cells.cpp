@@ -22,7 +22,7 @@ struct KeyList {
 // In no particular order.
 void ListKeys(Scratch& scratch, const Wave& wave, const ScanPart* all_parts, KeyLayout layout,
               KeyFilter filter, KeyList list) {
-  scratch->ForEachTeam(wave.tiles, wave.team(), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+  scratch->ForEachTeam(wave.tiles, wave.TeamFor(0), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
     const Wave::Share share = wave.Tile(tile).For(team);
     const CellReader reader(wave.parts[share.part]);
     const uint32_t first_place = (wave.parts + share.part - all_parts) * kBlockCells;
