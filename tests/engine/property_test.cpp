@@ -6,6 +6,7 @@
 #include <set>
 
 #include "tests/engine/model.h"
+#include "tests/rounds.h"
 
 namespace headcount {
 namespace {
@@ -184,6 +185,7 @@ class PropertyTest : public EngineTest {
   }
 
   void CheckTallies() const {
+    if (Rounds(200) < 200) return;  // Too few to judge.
     ASSERT_GT(intervals_.size(), 1000);
     std::printf("%zu of %zu intervals cover the truth; %d queries were split\n", covered_,
                 intervals_.size(), split_);
@@ -206,7 +208,7 @@ class PropertyTest : public EngineTest {
 HEADCOUNT_ON_BOTH_BACKENDS(PropertyTest);
 
 TEST_P(PropertyTest, Counts) {
-  for (int round = 0; round < 400 && !HasFailure(); ++round) {
+  for (int round = 0; round < Rounds(400) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     using enum Period::Unit;
     auto query = RandomQuery<CountQuery>();
@@ -243,7 +245,7 @@ TEST_P(PropertyTest, Counts) {
 }
 
 TEST_P(PropertyTest, Overlaps) {
-  for (int round = 0; round < 200 && !HasFailure(); ++round) {
+  for (int round = 0; round < Rounds(200) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     auto query = RandomQuery<OverlapQuery>();
     query.b = RandomSide();
@@ -274,7 +276,7 @@ TEST_P(PropertyTest, Overlaps) {
 }
 
 TEST_P(PropertyTest, CohortsAndStepsThroughBothSides) {
-  for (int round = 0; round < 40 && !HasFailure(); ++round) {
+  for (int round = 0; round < Rounds(40) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     auto query = RandomQuery<OverlapQuery>();
     query.b = RandomSide();
@@ -309,7 +311,7 @@ TEST_P(PropertyTest, CohortsAndStepsThroughBothSides) {
 }
 
 TEST_P(PropertyTest, ExtractsByStep) {
-  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+  for (int round = 0; round < Rounds(60) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     auto query = RandomQuery<ExtractQuery>();
     query.max_precision = 7;
@@ -325,7 +327,7 @@ TEST_P(PropertyTest, ExtractsByStep) {
 }
 
 TEST_P(PropertyTest, Distributions) {
-  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+  for (int round = 0; round < Rounds(60) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     auto query = RandomQuery<DistributionQuery>();
     if (query.by.empty()) continue;
@@ -358,7 +360,7 @@ TEST_P(PropertyTest, Distributions) {
 }
 
 TEST_P(PropertyTest, RollUpsEqualADirectIngest) {
-  for (int round = 0; round < 60 && !HasFailure(); ++round) {
+  for (int round = 0; round < Rounds(60) && !HasFailure(); ++round) {
     SCOPED_TRACE(round);
     auto query = RandomQuery<ExtractQuery>();
     query.window_seconds = Any({0, 1, 5, 24}) * kHour;

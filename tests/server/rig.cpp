@@ -38,11 +38,6 @@ absl::Status Rig::Compact(const std::string& counter) {
   return changes_.Compact(request, nullptr).status();
 }
 
-int Rounds(int usual) {
-  const char* given = std::getenv("HEADCOUNT_ROUNDS");
-  return given != nullptr ? std::stoi(given) : usual;
-}
-
 FakeDisk::Files StoredFixture(const std::string& folder) {
   FakeDisk::Files files;
   for (const auto& entry : std::filesystem::directory_iterator(HEADCOUNT_FIXTURES "/" + folder)) {

@@ -8,6 +8,7 @@
 #include "server/catalog/producers.h"
 #include "server/ingest/pipeline.h"
 #include "tests/manual_clock.h"
+#include "tests/rounds.h"
 #include "tests/server/fake_disk.h"
 
 namespace headcount::server {
@@ -76,9 +77,6 @@ class Rig {
   Workers workers_{2};
   std::unique_ptr<Pipeline> pipeline_;
 };
-
-// For a test of random rounds: HEADCOUNT_ROUNDS, or else this.
-int Rounds(int usual);
 
 // The files of a store under tests/server.
 FakeDisk::Files StoredFixture(const std::string& folder);
