@@ -19,45 +19,43 @@ HEADCOUNT_DEVICE void ReadClaimedKey(const Wave& wave, const KeyLayout& layout, 
 
 // The first cell to come with a new key claims a slot. They are counted in `claims`, and it gives
 // up once that passes `room`.
+// Its threads must not go in step: one that finds the table full ends only by the others' counts.
 void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter filter,
                 uint32_t numbered, uint32_t* claims, uint32_t room) {
   scratch->ForEachTeam(
       wave.tiles, wave.TeamFor(room), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-        if (team.AnyInStep(Everyone::LoadFresh(claims) > room)) return;
+        if (Everyone::LoadFresh(claims) > room) return;
         const KeyLayout layout = table.layout;
         KeyedCursor cursor(wave, {layout}, table, numbered, false, tile, team);
+        if (cursor.is_shared() && team.lane > 0) return;
         int64_t other[kMaxGroupWords] = {};
         uint32_t claimed = 0;
-        const auto claim = [&](const KeyedStretch& item) {
-          const uint64_t own =
-              item.hash << 32 | kCellBit | (cursor.part() * kBlockCells + item.stretch.begin);
+        while (const KeyedStretch* item = cursor.Next()) {
+          const uint32_t cell = item->stretch.begin;
+          const int64_t* key = item->key;
+          if (!item->has_new_key || !filter.Passes(layout, key)) continue;
+          const uint64_t hash = item->hash;
+          const uint64_t own = hash << 32 | kCellBit | (cursor.part() * kBlockCells + cell);
           for (uint32_t probes = 1;; ++probes) {
-            uint64_t* slot = table.SlotOf(item.hash, probes - 1);
+            uint64_t* slot = table.SlotOf(hash, probes - 1);
             uint64_t entry = Everyone::Load(slot);
             if (entry == GroupTable::kFree)
               entry = Everyone::CompareSwap(slot, +GroupTable::kFree, own);
             if (entry == GroupTable::kFree) {
               ++claimed;
-              return true;
+              break;
             }
             if (entry >> 32 == own >> 32) {
               const auto found = static_cast<uint32_t>(entry);
               if (found >= kCellBit) ReadClaimedKey(wave, layout, found, other);
-              if (table.Same(found >= kCellBit ? other : table.KeyOf(found), item.key)) return true;
+              if (table.Same(found >= kCellBit ? other : table.KeyOf(found), key)) break;
             }
             if (probes % 32 != 0) continue;
-            if (Everyone::Add(claims, claimed) + claimed > room) return false;
+            if (Everyone::Add(claims, claimed) + claimed > room) return;
             claimed = 0;
           }
-        };
-        const KeyedStretch* item = nullptr;
-        while (team.AnyInStep((item = cursor.Next()) != nullptr)) {
-          const bool is_due = item != nullptr && item->has_new_key &&
-                              (team.lane == 0 || !cursor.is_shared()) &&
-                              filter.Passes(layout, item->key);
-          if (team.AnyInStep(is_due && !claim(*item))) return;
         }
-        if (team.AddUpInStep(claimed) && claimed > 0) Everyone::Add(claims, claimed);
+        if (claimed > 0) Everyone::Add(claims, claimed);
       });
 }
 

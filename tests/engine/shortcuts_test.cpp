@@ -135,7 +135,7 @@ TEST_P(ShortcutsTest, BlocksAnswerAsTheHotTableDoes) {
 }
 
 TEST_P(ShortcutsTest, ManyGroupsThatTieComeInOrderOfLabel) {
-  constexpr int64_t kGroups = 70'000;
+  constexpr int64_t kGroups = 200'000;  // They would fill the first table that is tried.
   const auto country = [](int64_t number) { return "c" + std::to_string(100'000 + number); };
   std::vector<Event> events;
   for (int64_t i = 0; i < kGroups; ++i) events.push_back({i, {country(i * 11 % kGroups), 1}, 0});
