@@ -12,7 +12,8 @@ class JsonFields {
   virtual ~JsonFields() = default;
 
   // Sets the row's fields, until the next call, or its fault. True if the text is one valid object.
-  // LineReader::kPadding bytes after it may be read.
+  // It reads up to LineReader::kPadding bytes after the text, of which the first must be white
+  // space.
   virtual bool Read(std::string_view text, Row& row) = 0;
 
   // As for RowSource. `source` is for the message.

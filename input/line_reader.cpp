@@ -110,6 +110,7 @@ void LineReader::Repeat() {
   const absl::StatusOr<size_t> bytes = source_->Read({buffer_.data() + filled_, kReadBytes});
   status_ = bytes.status();
   filled_ += bytes.value_or(0);
+  buffer_[filled_] = ' ';
   ended_ = bytes.value_or(0) == 0;
 }
 

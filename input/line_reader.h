@@ -28,7 +28,7 @@ struct Place {
 
 class LineReader {
  public:
-  // So many bytes after a row may be read, whatever they are.
+  // So many bytes after a row may be read. If it has no line end, the first is a space.
   static constexpr size_t kPadding = 64;
 
   // `name` is the file's, for messages. The source is at `start`.

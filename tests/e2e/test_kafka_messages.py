@@ -81,6 +81,12 @@ def test_a_message_may_span_lines(server, create, topic):
     assert outcomes(server.run(*to_end(create(), topic)).stdout) == {"counted": 2}
 
 
+def test_a_message_that_is_cut_short_takes_nothing_from_the_last(server, create, topic):
+    topic.produce([b'{"user":1,"a":[{"b":1},5]}', b'{"user":1,"a":[{"b":1}'])
+    done = server.run(*to_end(create("--by", "n"), topic, "--label", "n=a[1]"), check=False)
+    assert outcomes(done.stdout) == {"counted": 1, "skipped_bad": 1}
+
+
 def test_bad_messages_are_reported_kept_and_passed(server, create, topic, tmp_path):
     bad = [
         b"not JSON",

@@ -55,6 +55,16 @@ TEST_F(MappingTest, ASecondFieldStandsInForAMissingKey) {
               ElementsAre("1", "2", HasSubstr("line 4, column \"visitor\"")));
 }
 
+TEST_F(MappingTest, AJsonRowThatIsCutShortTakesNothingFromAnEarlierOne) {
+  const std::string whole = R"({"a":[{"b":1},5]})";
+  options_.key_columns = {"a[1]"};
+  for (size_t length = 1; length < whole.size(); ++length) {
+    EXPECT_THAT(ReadText(whole + "\n" + whole.substr(0, length), "in.jsonl"),
+                ElementsAre("5", HasSubstr("line 2")))
+        << length;
+  }
+}
+
 TEST_F(MappingTest, RowsThatAreFilteredOutAreNotChecked) {
   options_.only = {"kind=view", "app=web", "kind=click", "bot=\\N"};
   options_.value_column = "n";

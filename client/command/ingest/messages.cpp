@@ -49,9 +49,8 @@ bool Messages::Add(const input::Topic::Message& message, input::BatchBuilder& ba
     ++counts_.tombstones;
     return false;
   }
-  const size_t bytes = message.value->size();
-  padded_.resize(std::max(padded_.size(), bytes + input::LineReader::kPadding));
-  json_->Read({padded_.data(), message.value->copy(padded_.data(), bytes)}, row_);
+  padded_.assign(*message.value).append(input::LineReader::kPadding, ' ');
+  json_->Read({padded_.data(), message.value->size()}, row_);
   if (batch.LeavesOut(row_)) {
     ++counts_.filtered;
     return false;
