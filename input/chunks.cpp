@@ -48,12 +48,14 @@ void Chunks::StartMore() {
     started_to_ = std::min(started_to_ + options_.chunk_bytes, file_.size);
     auto read = [this, chunk = Chunk{.limit = started_to_, .revision = parser_.revision()}, from,
                  parser = parser_.Fork({"", nullptr})] mutable {
+      if (is_ending_) return chunk;
       auto source = OpenStored(file_, nullptr, from);
       if (!source.ok()) return chunk;
       LineReader lines(file_.name, *std::move(source), {from, 2});
       if (!lines.NextRow()) return chunk;
       parser->Seek(std::move(lines));
       ReadRows(*parser, file_, empty_, chunk);
+      if (!chunk.is_whole) chunk.pieces.clear();
       return std::move(chunk);
     };
     std::packaged_task<Chunk()> task(std::move(read));

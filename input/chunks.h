@@ -38,6 +38,8 @@ class Chunks {
   Chunks(const File& file, const RowParser& parser, const PieceBuilder& empty,
          const Options& options);
 
+  ~Chunks() { is_ending_ = true; }
+
   // Whether the file can be read so, and what is left of it is worth it.
   static bool Suit(const File& file, const RowParser& parser, const Options& options);
 
@@ -53,6 +55,7 @@ class Chunks {
   const Options& options_;
   uint64_t started_to_;
   std::deque<std::future<Chunk>> running_;
+  std::atomic<bool> is_ending_ = false;
   Workers workers_;
 };
 
