@@ -62,7 +62,7 @@ concept DeviceQueue =
 
       // The cells at which a hot table is worth a flush; the most tokens for one thread to fold.
       { D::kHotCells + D::kLoneTokens } -> std::same_as<size_t>;
-      // The team that scans one tile of cells.
+      // The usual team for one tile of cells.
       { D::kTileTeam } -> std::convertible_to<TeamSize>;
 
       // UNAVAILABLE if there is no device that this build can use.

@@ -22,7 +22,7 @@ HEADCOUNT_DEVICE void ForEachWithRow(Team team, KeyedCursor& cursor, const RowMa
     uint32_t row = has_group ? item->span * map.groups + group : kNoRow;
     if (has_group && map.places != nullptr) row = map.places[row];
     if (row != kNoRow) visit(item->stretch, row);
-    team.AnyInStep(true);
+    team.AnyInStep(true);  // So that they read their next stretches together.
   }
 }
 

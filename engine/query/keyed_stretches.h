@@ -41,7 +41,8 @@ class KeyedCursor {
 
   // For each new key in turn.
   HEADCOUNT_DEVICE uint32_t GroupOf(const KeyedStretch& item) {
-    uint32_t group = item.has_hash || after_ == 0 ? kNoGroup : Guess(item.key);
+    // A GPU's thread has too few cells to spend guesses on its first.
+    uint32_t group = item.has_hash || (kBatch == 1 && after_ == 0) ? kNoGroup : Guess(item.key);
     if (group == kNoGroup) {
       group = table_.Find(item.key, item.has_hash ? item.hash : table_.HashOf(item.key));
     }
