@@ -3,9 +3,10 @@
     build/venv/bin/python bench/scaling.py [--size 10000] [--only groups files] [--on cluster]
 
 Each size has new durable servers: one, or a cluster of two on a PostgreSQL and a MinIO. A row gives
-wall time, CPU time and peak resident memory at both sizes. A cluster's CPU time is the sum of its
-servers', and its peak the greater; those of PostgreSQL and MinIO are left out. The process of
---adopt is in the command's columns, and the wall time of a remote read includes Prometheus's.
+wall time, CPU time and peak resident memory at both sizes, each the least of a few rounds. A
+cluster's CPU time is the sum of its servers', and its peak the greater; those of PostgreSQL and
+MinIO are left out. The process of --adopt is in the command's columns, and the wall time of a
+remote read includes Prometheus's.
 
 Growth is the greatest ratio among the CPU times and peaks, once what `status` of an empty server
 takes has been subtracted from each. So that noise is not growth, the smaller figure counts as at
@@ -24,6 +25,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import astuple
 from pathlib import Path
 
 import yaml
@@ -74,6 +76,15 @@ def measure(case: Case, number: int, deploy: Callable[[Path], Deployment], minio
     return meter
 
 
+def least_of(rounds: list[Meter]) -> Meter:
+    """The first, with the least of each figure."""
+    first = rounds[0]
+    for row in first.costs:
+        figures = zip(*(astuple(meter.costs[row]) for meter in rounds), strict=True)
+        first.costs[row] = Cost(*map(min, figures))
+    return first
+
+
 def growth(row: str, small: Meter, large: Meter) -> tuple[float, str]:
     """The greatest, and its column."""
 
@@ -110,6 +121,7 @@ def main() -> int:
     parser.add_argument("--size", type=int, default=10_000, help="groups; the rest follow")
     parser.add_argument("--only", nargs="+", choices=units, default=units, help="what grows")
     parser.add_argument("--on", nargs="+", choices=KINDS, default=KINDS)
+    parser.add_argument("--rounds", type=int, default=3, choices=range(1, 100), metavar="N")
     options = parser.parse_args()
     if not 250 <= options.size <= 30_000:
         parser.error("--size must be from 250, for one day, to 30,000, for a body within 16 MiB")
@@ -131,7 +143,11 @@ def main() -> int:
             for case in cases:
                 usual = round(options.size * case.share)
                 sizes = (usual, usual * FACTOR)
-                small, large = (measure(case, size, deployers[kind], minio) for size in sizes)
+                rounds = range(options.rounds)
+                small, large = (
+                    least_of([measure(case, size, deployers[kind], minio) for _ in rounds])
+                    for size in sizes
+                )
                 steep += report(f"{kind}, {sizes[0]:,} and {sizes[1]:,} {case.unit}", small, large)
                 covered |= large.covered
             missing += [f"{kind}: {name} has no row" for name in sorted(needed - covered)]
