@@ -9,7 +9,7 @@ import time
 import pyarrow as pa
 import pytest
 
-from harness import allowing, wait_for
+from harness import allowing
 from http_fixtures import Counter, head, reply_on, sending, served, web
 
 __all__ = ["served", "web"]
@@ -156,11 +156,10 @@ def test_bodies_that_wait_take_bounded_memory(web):
     body = padded(16 * MIB)
     start = posting(counter, f"Content-Length: {len(body)}") + body[:-1]
     with contextlib.ExitStack() as stack:
-        waiting = [stack.enter_context(sending(web, start)) for _ in range(4)]
-        wait_for(lambda: counter.send(body[:-2]).status == 503, 2)
+        waiting = [stack.enter_context(sending(web, start)) for _ in range(6)]
         for connection in waiting:
             connection.sendall(b"\n")
         statuses = [reply_on(connection).status for connection in waiting]
-    assert set(statuses) <= {200, 503}
+    assert set(statuses) == {200, 503}
     assert counter.send(body).json()["counted"] == 2
     assert counter.tally() == (2, 2 * statuses.count(200) + 2)
