@@ -33,7 +33,8 @@ Chunks::Chunks(const File& file, const RowParser& parser, const PieceBuilder& em
       empty_(empty),
       options_(options),
       started_to_(parser.lines().place().offset),
-      workers_(options.Threads()) {}
+      workers_(std::min<uint64_t>(options.Threads(),
+                                  (file.size - started_to_) / options.chunk_bytes + 1)) {}
 
 bool Chunks::Suit(const File& file, const RowParser& parser, const Options& options) {
   const uint64_t offset = parser.lines().place().offset;
