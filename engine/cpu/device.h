@@ -65,11 +65,8 @@ struct Team {
 
   static void Sync() {}
 
-  // These two are for the threads of a team that run in step, which on a GPU are a warp. All of
-  // them must make the call. A GPU's threads that have parted in a loop would otherwise stay apart,
-  // and run one at a time.
-  static bool AnyInStep(bool condition) { return condition; }
-  // Gives each the sum of their values, and is true for one of them.
+  // For the threads of a team that run in step, which on a GPU are a warp. All of them must make
+  // the call. It gives each the sum of their values, and is true for one of them.
   template <typename T>
   static bool AddUpInStep(T& /*value*/) {
     return true;

@@ -74,8 +74,6 @@ struct Team : Everyone {
 
   __device__ static void Sync() { __syncthreads(); }
 
-  __device__ static bool AnyInStep(bool condition) { return __any_sync(~0U, condition); }
-
   template <typename T>
   __device__ bool AddUpInStep(T& value) const {
     for (int distance = 16; distance > 0; distance /= 2) {

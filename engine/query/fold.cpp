@@ -5,24 +5,27 @@ namespace {
 
 constexpr uint32_t kNoRow = ~0U;
 
+HEADCOUNT_DEVICE KeyedCursor CursorFor(const Wave& wave, const RowMap& map, uint32_t tile,
+                                       Team team, KeyedCursor::Keys& keys) {
+  return {wave, map.grouping, map.table, map.first_group + map.groups, map.is_by_first_label,
+          tile, team,         keys};
+}
+
 // Calls visit(stretch, row) for those of the cursor's stretches that have a row. There is no search
 // while the group stays the same.
 template <typename Visit>
-HEADCOUNT_DEVICE void ForEachWithRow(Team team, KeyedCursor& cursor, const RowMap& map,
-                                     Visit visit) {
+HEADCOUNT_DEVICE void ForEachWithRow(KeyedCursor& cursor, const RowMap& map, Visit visit) {
   uint32_t group = 0;
-  const KeyedStretch* item = nullptr;
-  while (team.AnyInStep((item = cursor.Next()) != nullptr)) {
-    if (item != nullptr && item->has_new_key) {
-      group = cursor.GroupOf(*item);
+  while (cursor.Next()) {
+    const KeyedStretch& item = cursor.item();
+    if (item.has_new_key) {
+      group = cursor.GroupOf(item);
       if (group != kNoGroup) group -= map.first_group;
     }
-    const bool has_group = item != nullptr && group < map.groups;
-    if (!team.AnyInStep(has_group)) continue;
-    uint32_t row = has_group ? item->span * map.groups + group : kNoRow;
-    if (has_group && map.places != nullptr) row = map.places[row];
-    if (row != kNoRow) visit(item->stretch, row);
-    team.AnyInStep(true);  // So that they read their next stretches together.
+    if (group >= map.groups) continue;
+    uint32_t row = item.span * map.groups + group;
+    if (map.places != nullptr) row = map.places[row];
+    if (row != kNoRow) visit(item.stretch, row);
   }
 }
 
@@ -92,8 +95,8 @@ void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies 
                  Range* reaches) {
   scratch->ForEachTeam(
       wave.tiles, wave.TeamFor(map.groups), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-        KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
-                           map.is_by_first_label, tile, team);
+        KeyedCursor::Keys keys;
+        KeyedCursor cursor = CursorFor(wave, map, tile, team, keys);
 
         // A lone thread goes through a whole part, and warps through neighbouring tiles at once.
         Tally* stripe =
@@ -102,7 +105,7 @@ void MeasureWave(Scratch& scratch, const Wave& wave, const RowMap& map, Tallies 
         Tally own;
         uint32_t own_row = kNoRow;
         Range reach{kNoRow, 0};
-        ForEachWithRow(team, cursor, map, [&](Stretch stretch, uint32_t row) {
+        ForEachWithRow(cursor, map, [&](Stretch stretch, uint32_t row) {
           if (row != own_row && own_row != kNoRow) {
             own.AddTo(stripe + own_row);
             own = {};
@@ -182,43 +185,43 @@ struct Routed {
 
 void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, TileFilter filter,
                Cell* cells, Accumulator* accumulators, LargeSketches large) {
-  scratch->ForEachTeam(
-      wave.tiles, wave.TeamFor(map.groups), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-        if (filter.Skips(tile)) return;
-        KeyedCursor cursor(wave, map.grouping, map.table, map.first_group + map.groups,
-                           map.is_by_first_label, tile, team);
-        const uint32_t lane = cursor.is_shared() ? team.lane : 0;
+  scratch->ForEachTeam(wave.tiles, wave.TeamFor(map.groups),
+                       [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+                         if (filter.Skips(tile)) return;
+                         KeyedCursor::Keys keys;
+                         KeyedCursor cursor = CursorFor(wave, map, tile, team, keys);
+                         const uint32_t lane = cursor.is_shared() ? team.lane : 0;
 
-        Folder folder;
-        const auto fold = [&](const Routed& routed) {
-          folder.Aim(accumulators + routed.row);
-          if (folder.shares()) {
-            if (lane > 0) return;
-            Sketch& shared = cells[routed.row].sketch;
-            const uint8_t flags = shared.flags | routed.sketch.flags;
-            shared = routed.sketch;
-            shared.flags = flags;
-          } else if (IsLarge(routed.sketch, routed.cells)) {
-            large.Add(routed.sketch, routed.row);
-          } else {
-            folder.Add(routed.sketch, lane, cursor.is_shared() ? team.size : 1);
-          }
-        };
-        // Each waits a few turns for the memory that it has asked for.
-        constexpr uint32_t kWaiting = kLookAhead / 2 + 1;
-        Routed waiting[kWaiting];
-        uint32_t taken = 0;
-        uint32_t done = 0;
-        ForEachWithRow(team, cursor, map, [&](Stretch stretch, uint32_t row) {
-          Routed& routed = waiting[taken % kWaiting];
-          routed = {cursor.reader().SketchOf(stretch), row, stretch.cells()};
-          if (routed.sketch.empty()) return;
-          if (kLookAhead > 0) accumulators[row].PrefetchFor(routed.sketch);
-          if (++taken - done == kWaiting) fold(waiting[done++ % kWaiting]);
-        });
-        while (kWaiting > 1 && done < taken) fold(waiting[done++ % kWaiting]);
-        folder.Flush();
-      });
+                         Folder folder;
+                         const auto fold = [&](const Routed& routed) {
+                           folder.Aim(accumulators + routed.row);
+                           if (folder.shares()) {
+                             if (lane > 0) return;
+                             Sketch& shared = cells[routed.row].sketch;
+                             const uint8_t flags = shared.flags | routed.sketch.flags;
+                             shared = routed.sketch;
+                             shared.flags = flags;
+                           } else if (IsLarge(routed.sketch, routed.cells)) {
+                             large.Add(routed.sketch, routed.row);
+                           } else {
+                             folder.Add(routed.sketch, lane, cursor.is_shared() ? team.size : 1);
+                           }
+                         };
+                         // Each waits a few turns for the memory that it has asked for.
+                         constexpr uint32_t kWaiting = kLookAhead / 2 + 1;
+                         Routed waiting[kWaiting];
+                         uint32_t taken = 0;
+                         uint32_t done = 0;
+                         ForEachWithRow(cursor, map, [&](Stretch stretch, uint32_t row) {
+                           Routed& routed = waiting[taken % kWaiting];
+                           routed = {cursor.reader().SketchOf(stretch), row, stretch.cells()};
+                           if (routed.sketch.empty()) return;
+                           if (kLookAhead > 0) accumulators[row].PrefetchFor(routed.sketch);
+                           if (++taken - done == kWaiting) fold(waiting[done++ % kWaiting]);
+                         });
+                         while (kWaiting > 1 && done < taken) fold(waiting[done++ % kWaiting]);
+                         folder.Flush();
+                       });
 }
 
 void FoldSparse(Scratch& scratch, LargeSketches large, uint32_t count, Accumulator* accumulators) {

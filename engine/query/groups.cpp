@@ -26,15 +26,17 @@ void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter 
       wave.tiles, wave.TeamFor(room), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
         if (Everyone::LoadFresh(claims) > room) return;
         const KeyLayout layout = table.layout;
-        KeyedCursor cursor(wave, {layout}, table, numbered, false, tile, team);
+        KeyedCursor::Keys keys;
+        KeyedCursor cursor(wave, {layout}, table, numbered, false, tile, team, keys);
         if (cursor.is_shared() && team.lane > 0) return;
-        int64_t other[kMaxGroupWords] = {};
+
         uint32_t claimed = 0;
-        while (const KeyedStretch* item = cursor.Next()) {
-          const uint32_t cell = item->stretch.begin;
-          const int64_t* key = item->key;
-          if (!item->has_new_key || !filter.Passes(layout, key)) continue;
-          const uint64_t hash = item->hash;
+        while (cursor.Next()) {
+          const KeyedStretch& item = cursor.item();
+          const uint32_t cell = item.stretch.begin;
+          const int64_t* key = item.key;
+          if (!item.has_new_key || !filter.Passes(layout, key)) continue;
+          const uint64_t hash = item.hash;
           const uint64_t own = hash << 32 | kCellBit | (cursor.part() * kBlockCells + cell);
           for (uint32_t probes = 1;; ++probes) {
             uint64_t* slot = table.SlotOf(hash, probes - 1);
@@ -47,6 +49,7 @@ void ClaimSlots(Scratch& scratch, const Wave& wave, GroupTable table, KeyFilter 
             }
             if (entry >> 32 == own >> 32) {
               const auto found = static_cast<uint32_t>(entry);
+              int64_t other[kMaxGroupWords];
               if (found >= kCellBit) ReadClaimedKey(wave, layout, found, other);
               if (table.Same(found >= kCellBit ? other : table.KeyOf(found), key)) break;
             }
@@ -139,6 +142,17 @@ GroupTable EnterGroups(Scratch& parent, GroupTable table, uint32_t count) {
   return table;
 }
 
+// Points the keys at the dictionary's copies of their strings.
+void CopyLabels(Scratch& parent, const KeyLayout& layout, int64_t* keys, uint32_t count,
+                Dictionary& dictionary) {
+  for (uint32_t w = 0; w < layout.width(); ++w) {
+    if (!layout.text[w]) continue;
+    Scratch scratch = parent.Nested();
+    dictionary.Resolve(scratch, {keys + w, layout.width(), count});
+    dictionary.Keep(scratch);
+  }
+}
+
 struct Discovery {
   Groups groups;
   bool is_whole;  // Otherwise the groups are a sample, and cannot be looked up.
@@ -173,12 +187,8 @@ Discovery Discover(Scratch& scratch, const Entries& entries, const KeyLayout& la
       const uint32_t fresh = found.is_whole || wants_sample ? std::min(claims, room) : 0;
       if (fresh == 0) return found.is_whole;
       SettleClaims(own, wave, table, keys, count, fresh);
-      for (uint32_t w = 0; w < layout.width() && !(may_borrow && pass.stays()); ++w) {
-        if (!layout.text[w]) continue;
-        Scratch labels = own.Nested();
-        dictionary->Resolve(labels,
-                            {keys + size_t{count} * layout.width() + w, layout.width(), fresh});
-        dictionary->Keep(labels);
+      if (!may_borrow || !pass.stays()) {
+        CopyLabels(own, layout, keys + size_t{count} * layout.width(), fresh, *dictionary);
       }
       count += fresh;
       if (dictionary->bytes() > scratch.budget().limit() / 8 && capacity > kLeastCapacity) {

@@ -13,31 +13,37 @@ struct KeyedStretch {
   bool has_new_key;  // Unlike that of the stretch before.
   bool has_hash;     // Only of a new key, and not while groups are found in order.
   uint64_t hash;
-  int64_t key[kMaxGroupWords];
+  const int64_t* key;
 };
 
 class KeyedCursor {
+  static constexpr uint32_t kBatch = kLookAhead > 0 ? 2 * kLookAhead : 1;
+
  public:
+  // The caller's, since a GPU keeps no part of an object in registers if it has an array like this.
+  using Keys = int64_t[kBatch][kMaxGroupWords];
+
   // `numbered` is how many of the table's groups have their keys there. `in_order` says that those
   // are likely to be in the order of the tile's cells.
   HEADCOUNT_DEVICE KeyedCursor(const Wave& wave, const Grouping& grouping, const GroupTable& table,
-                               uint32_t numbered, bool in_order, uint32_t tile, Team team)
+                               uint32_t numbered, bool in_order, uint32_t tile, Team team,
+                               Keys& keys)
       : stretches_(wave, grouping, tile, team),
         table_(table),
         numbered_(numbered),
-        guesses_(in_order && reader().part().is_block ? kGuesses : 0) {
-    for (int64_t& word : batch_[kBatch - 1].key) word = 0;
-  }
+        guesses_(in_order && reader().part().is_block ? kGuesses : 0),
+        keys_(keys) {}
 
   HEADCOUNT_DEVICE bool is_shared() const { return stretches_.is_shared(); }
   HEADCOUNT_DEVICE uint32_t part() const { return stretches_.part(); }
   HEADCOUNT_DEVICE const CellReader& reader() const { return stretches_.reader(); }
 
-  // Null at the end.
-  HEADCOUNT_DEVICE const KeyedStretch* Next() {
-    if (next_ == count_) ReadBatch();
-    return next_ == count_ ? nullptr : &batch_[next_++ % kBatch];
+  // False at the end.
+  HEADCOUNT_DEVICE bool Next() {
+    if (++at_ >= count_) ReadBatch();
+    return count_ > 0;
   }
+  HEADCOUNT_DEVICE const KeyedStretch& item() const { return batch_[at_ % kBatch]; }
 
   // For each new key in turn.
   HEADCOUNT_DEVICE uint32_t GroupOf(const KeyedStretch& item) {
@@ -52,7 +58,6 @@ class KeyedCursor {
 
  private:
   static constexpr uint32_t kGuesses = 8;
-  static constexpr uint32_t kBatch = kLookAhead > 0 ? 2 * kLookAhead : 1;
 
   HEADCOUNT_DEVICE uint32_t Guess(const int64_t* key) {
     for (uint32_t group = after_; group < after_ + kGuesses && group < numbered_; ++group) {
@@ -66,7 +71,7 @@ class KeyedCursor {
 
   HEADCOUNT_DEVICE void ReadBatch() {
     const bool follows = guesses_ > 0;
-    for (next_ = count_ = 0; count_ < kBatch && stretches_.Next(); ++count_) {
+    for (at_ = count_ = 0; count_ < kBatch && stretches_.Next(); ++count_) {
       KeyedStretch& item = batch_[count_ % kBatch];
       // One number at a time, as they were just stored, or the load would wait for both.
       item.stretch.begin = stretches_.stretch().begin;
@@ -74,9 +79,11 @@ class KeyedCursor {
       item.stretch.end = stretches_.stretch().end;
       item.has_new_key = item.has_hash = false;
       if (table_.slots == nullptr) continue;
-      const int64_t* before = batch_[(count_ + kBatch - 1) % kBatch].key;
+      int64_t* key = keys_[count_ % kBatch];
+      const int64_t* before = has_key_ ? keys_[(count_ + kBatch - 1) % kBatch] : nullptr;
       item.has_new_key =
-          reader().ReadKey(table_.layout, item.stretch.begin, item.key, before) || !has_key_;
+          reader().ReadKey(table_.layout, item.stretch.begin, key, before) || !has_key_;
+      item.key = key;
       has_key_ = true;
       if (!item.has_new_key || follows) continue;
       item.has_hash = true;
@@ -107,8 +114,9 @@ class KeyedCursor {
   const uint32_t numbered_;
   uint32_t guesses_;    // While there are any, a key's group is first looked for from `after_` on.
   uint32_t after_ = 0;  // One past the last group found.
+  Keys& keys_;
   KeyedStretch batch_[kBatch];
-  uint32_t next_ = 0;
+  uint32_t at_ = 0;
   uint32_t count_ = 0;
   bool has_key_ = false;
 };
