@@ -77,13 +77,24 @@ bool IsNew(CheckedBatch& checked, const Catalog& catalog) {
   return false;
 }
 
+// Each counter's keep their order. A batch is slow to move, so each moves once.
+void GatherByCounter(std::vector<CheckedBatch>& batches) {
+  std::vector<std::pair<const Counter*, size_t>> order;
+  order.reserve(batches.size());
+  for (const CheckedBatch& checked : batches)
+    order.emplace_back(checked.counter.get(), order.size());
+  if (std::ranges::is_sorted(order)) return;
+  std::ranges::sort(order);
+  std::vector<CheckedBatch> gathered;
+  gathered.reserve(batches.size());
+  for (const auto& [counter, place] : order) gathered.push_back(std::move(batches[place]));
+  batches = std::move(gathered);
+}
+
 }  // namespace
 
 void Applier::Apply(std::vector<CheckedBatch> batches, Staging* staging) {
-  const auto counter = [](const CheckedBatch& checked) { return checked.counter.get(); };
-  if (!std::ranges::is_sorted(batches, {}, counter)) {
-    std::ranges::stable_sort(batches, {}, counter);
-  }
+  GatherByCounter(batches);
   Shortage shortage;
   for (Batches rest = batches; !rest.empty();) {
     const std::shared_ptr<Counter> own = rest.front().counter;
