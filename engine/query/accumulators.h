@@ -74,11 +74,13 @@ struct Accumulator {
   Fidelity fidelity = Fidelity::kTokens;
   bool has_registers : 1 = false;
   bool shares : 1 = false;  // The row's only sketch is its union.
+  bool is_imported : 1 = false;
 
   HEADCOUNT_DEVICE static Accumulator For(const Tally& tally, uint8_t max_precision,
                                           bool may_share) {
     Sketch shape = tally.Shape(max_precision);
-    Accumulator made{.precision = shape.precision, .fidelity = shape.fidelity};
+    Accumulator made{
+        .precision = shape.precision, .fidelity = shape.fidelity, .is_imported = shape.imported()};
     if ((tally.seen & Tally::kOneSketch) == 0) return made;
     made.shares = may_share && (tally.seen & Tally::kSeveral) == 0 &&
                   (tally.seen & 1U << shape.precision) != 0;
@@ -109,6 +111,12 @@ struct Accumulator {
     for (uint32_t i = 0; i < sketch.slots() && i < kTokens; ++i) {
       Prefetch(PlaceOf(table(), sketch.tokens()[i]));
     }
+  }
+
+  // With the flag of all the row's sketches, empty ones too.
+  HEADCOUNT_DEVICE Sketch Flagged(Sketch sketch) const {
+    if (is_imported) sketch.flags |= Sketch::kImported;
+    return sketch;
   }
 
   HEADCOUNT_DEVICE Sketch Result() const {

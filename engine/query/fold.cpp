@@ -185,43 +185,40 @@ struct Routed {
 
 void FoldSmall(Scratch& scratch, const Wave& wave, const RowMap& map, TileFilter filter,
                Cell* cells, Accumulator* accumulators, LargeSketches large) {
-  scratch->ForEachTeam(wave.tiles, wave.TeamFor(map.groups),
-                       [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
-                         if (filter.Skips(tile)) return;
-                         KeyedCursor::Keys keys;
-                         KeyedCursor cursor = CursorFor(wave, map, tile, team, keys);
-                         const uint32_t lane = cursor.is_shared() ? team.lane : 0;
+  scratch->ForEachTeam(
+      wave.tiles, wave.TeamFor(map.groups), [=] HEADCOUNT_KERNEL(size_t tile, Team team) {
+        if (filter.Skips(tile)) return;
+        KeyedCursor::Keys keys;
+        KeyedCursor cursor = CursorFor(wave, map, tile, team, keys);
+        const uint32_t lane = cursor.is_shared() ? team.lane : 0;
 
-                         Folder folder;
-                         const auto fold = [&](const Routed& routed) {
-                           folder.Aim(accumulators + routed.row);
-                           if (folder.shares()) {
-                             if (lane > 0) return;
-                             Sketch& shared = cells[routed.row].sketch;
-                             const uint8_t flags = shared.flags | routed.sketch.flags;
-                             shared = routed.sketch;
-                             shared.flags = flags;
-                           } else if (IsLarge(routed.sketch, routed.cells)) {
-                             large.Add(routed.sketch, routed.row);
-                           } else {
-                             folder.Add(routed.sketch, lane, cursor.is_shared() ? team.size : 1);
-                           }
-                         };
-                         // Each waits a few turns for the memory that it has asked for.
-                         constexpr uint32_t kWaiting = kLookAhead / 2 + 1;
-                         Routed waiting[kWaiting];
-                         uint32_t taken = 0;
-                         uint32_t done = 0;
-                         ForEachWithRow(cursor, map, [&](Stretch stretch, uint32_t row) {
-                           Routed& routed = waiting[taken % kWaiting];
-                           routed = {cursor.reader().SketchOf(stretch), row, stretch.cells()};
-                           if (routed.sketch.empty()) return;
-                           if (kLookAhead > 0) accumulators[row].PrefetchFor(routed.sketch);
-                           if (++taken - done == kWaiting) fold(waiting[done++ % kWaiting]);
-                         });
-                         while (kWaiting > 1 && done < taken) fold(waiting[done++ % kWaiting]);
-                         folder.Flush();
-                       });
+        Folder folder;
+        const auto fold = [&](const Routed& routed) {
+          folder.Aim(accumulators + routed.row);
+          if (folder.shares()) {
+            if (lane == 0)
+              cells[routed.row].sketch = accumulators[routed.row].Flagged(routed.sketch);
+          } else if (IsLarge(routed.sketch, routed.cells)) {
+            large.Add(routed.sketch, routed.row);
+          } else {
+            folder.Add(routed.sketch, lane, cursor.is_shared() ? team.size : 1);
+          }
+        };
+        // Each waits a few turns for the memory that it has asked for.
+        constexpr uint32_t kWaiting = kLookAhead / 2 + 1;
+        Routed waiting[kWaiting];
+        uint32_t taken = 0;
+        uint32_t done = 0;
+        ForEachWithRow(cursor, map, [&](Stretch stretch, uint32_t row) {
+          Routed& routed = waiting[taken % kWaiting];
+          routed = {cursor.reader().SketchOf(stretch), row, stretch.cells()};
+          if (routed.sketch.empty()) return;
+          if (kLookAhead > 0) accumulators[row].PrefetchFor(routed.sketch);
+          if (++taken - done == kWaiting) fold(waiting[done++ % kWaiting]);
+        });
+        while (kWaiting > 1 && done < taken) fold(waiting[done++ % kWaiting]);
+        folder.Flush();
+      });
 }
 
 void FoldSparse(Scratch& scratch, LargeSketches large, uint32_t count, Accumulator* accumulators) {
@@ -261,10 +258,8 @@ void FoldDense(Scratch& scratch, LargeSketches large, uint32_t count, uint32_t r
 
 void FinishRows(Scratch& scratch, uint32_t rows, Cell* cells, const Accumulator* accumulators) {
   scratch->ForEach(rows, [=] HEADCOUNT_KERNEL(size_t row) {
-    if (accumulators[row].bytes() == 0) return;
-    Sketch sketch = accumulators[row].Result();
-    sketch.flags = cells[row].sketch.flags;
-    cells[row].sketch = sketch;
+    const Accumulator& own = accumulators[row];
+    if (own.bytes() > 0) cells[row].sketch = own.Flagged(own.Result());
   });
 }
 
