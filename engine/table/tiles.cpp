@@ -27,14 +27,18 @@ class Locator {
   const char* mirror_;
 };
 
-// Rows that are skipped must leave no labels behind. Empty if every row is accepted.
-std::vector<uint8_t> EntriesOfAcceptedRows(const Batch& batch, const Column& labels) {
+bool MaySkipRows(const Batch& batch) {
   const TickRange accepted = AcceptedTicks(batch);
   uint32_t skips = 0;
   for (size_t row = 0; row < batch.times.rows; ++row) {
     skips |= (batch.times.Int(row) < accepted.oldest) | (batch.times.Int(row) > accepted.newest);
   }
-  if (skips == 0) return {};
+  return skips != 0;
+}
+
+// Rows that are skipped must leave no labels behind.
+std::vector<uint8_t> EntriesOfAcceptedRows(const Batch& batch, const Column& labels) {
+  const TickRange accepted = AcceptedTicks(batch);
   std::vector<uint8_t> is_wanted(labels.entries);
   for (size_t row = 0; row < labels.rows; ++row) {
     const int64_t time = batch.times.Has(row) ? batch.times.Int(row) : accepted.oldest;
@@ -112,9 +116,13 @@ Tiles TileBatches(Scratch& scratch, const Schema& schema, Dictionary& dictionary
 
     const size_t first = columns.size();
     columns.insert(columns.end(), {batch.keys, batch.times, batch.values});
+    const bool sifts =
+        std::any_of(batch.labels.begin(), batch.labels.end(), std::mem_fn(&Column::is_text)) &&
+        MaySkipRows(batch);
     for (const Column& labels : batch.labels) {
       columns.push_back(labels);
-      if (labels.is_text()) wanted.push_back(scratch.Copy(EntriesOfAcceptedRows(batch, labels)));
+      if (!labels.is_text()) continue;
+      wanted.push_back(sifts ? scratch.Copy(EntriesOfAcceptedRows(batch, labels)) : nullptr);
     }
     columns.resize(first + tiles.columns_per_part);
     for (size_t c = first; c < columns.size() && !batch.on_device; ++c) locator.Move(columns[c]);
