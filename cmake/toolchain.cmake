@@ -66,6 +66,10 @@ if(HEADCOUNT_CUDA AND EXISTS ${nvcc})
          " -fmad=false -Xcompiler=-Wall,-ffp-contract=off"
          # It takes an assignment to an absl::Status for a discarded result.
          " -diag-suppress=2810")
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 13)
+    # It hides anonymous namespaces, and GCC then objects to each lambda that captures their types.
+    string(APPEND CMAKE_CUDA_FLAGS " -Xcompiler=-Wno-attributes")
+  endif()
   if(HEADCOUNT_WERROR)
     string(APPEND CMAKE_CUDA_FLAGS " -Werror=all-warnings")
   endif()
