@@ -204,12 +204,13 @@ class Commands {
     count.add_option("--rolling", to_.rolling, "Each step covers this much, such as 7d");
     count.add_flag("--cumulative", to_.cumulative, "Each step covers all before it too");
     count.add_option("--top", to_.top, "The greatest groups of each step")
-        ->check(CLI::PositiveNumber);
+        ->check(CLI::Range(1U, UINT32_MAX));
     count.add_option("--measure", to_.measure, "What --top ranks by")
         ->check(CLI::IsMember({"distinct", "events", "sum"}))
         ->needs("--top");
     count.add_option("--at-least", to_.at_least, "Only rows with this many distinct keys");
-    count.add_option("--limit", to_.limit, "Stop after this many rows")->check(CLI::PositiveNumber);
+    count.add_option("--limit", to_.limit, "Stop after this many rows")
+        ->check(CLI::Range(uint64_t{1}, UINT64_MAX));
     count.add_flag("--watch", to_.watch, "Ask again every two seconds");
 
     CLI::App& overlap = Grouping(Selecting(

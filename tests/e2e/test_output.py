@@ -47,6 +47,13 @@ def test_top_and_distribution_have_bars(server, sales):
     assert shown(server, "distribution", sales, "--by", "city").count("█" * most) == 3
 
 
+@pytest.mark.parametrize("flag", ["--top", "--limit"])
+def test_asking_for_no_rows_names_the_least_number(server, sales, flag):
+    refusal = server.run("count", sales, "--by", "city", flag, 0, check=False)
+    assert refusal.returncode != 0
+    assert f"{flag}: Value 0 not in range [1 - " in refusal.stderr
+
+
 def test_a_series_has_a_sparkline(server, sales):
     assert re.fullmatch("█▁▁[▄▅]", shown(server, "count", sales, "--every", "1d").splitlines()[-1])
 
