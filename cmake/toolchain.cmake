@@ -37,7 +37,8 @@ if(HEADCOUNT_SANITIZE)
   add_compile_options(-fsanitize=${HEADCOUNT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
   # With these, GCC cannot compare a function's address in a constant expression, as Abseil does.
   add_compile_options(-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
-  add_link_options(-fsanitize=${HEADCOUNT_SANITIZE})
+  # The sanitizer's library makes each call to dlopen, and sees the program's RPATH but no RUNPATH.
+  add_link_options(-fsanitize=${HEADCOUNT_SANITIZE} -Wl,--disable-new-dtags)
 endif()
 if(HEADCOUNT_FUZZERS)
   add_compile_options(-fsanitize=fuzzer-no-link)
