@@ -20,7 +20,7 @@ target_include_directories(headcount_proto SYSTEM PUBLIC
   $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
 target_link_libraries(headcount_proto PUBLIC headcount_common gRPC::grpc++ protobuf::libprotobuf)
 target_link_libraries(headcount_proto PRIVATE
-  absl::log_globals absl::log_initialize absl::log_sink_registry)
+  absl::log_globals absl::log_initialize absl::log_sink_registry OpenSSL::Crypto)
 
 headcount_generate(internal headcount/internal/store)
 headcount_generate(internal headcount/internal/cluster)

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <grpcpp/create_channel.h>
 #include <malloc.h>
+#include <openssl/crypto.h>
 
 #include <fstream>
 #include <sstream>
@@ -15,6 +16,13 @@
 #include "common/text.h"
 
 namespace headcount {
+namespace {
+
+// By default OpenSSL frees its memory at exit, while gRPC's threads may still be using it. Only its
+// first call can say otherwise.
+[[maybe_unused]] const int kOpenSslLasts = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
+
+}  // namespace
 
 const std::vector<std::pair<const char*, int>>& TransportArguments() {
   static const std::vector<std::pair<const char*, int>> arguments = {

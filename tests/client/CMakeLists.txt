@@ -1,1 +1,2 @@
-headcount_test(client_test SOURCES writer_test.cpp LIBRARIES headcount_client headcount_server)
+headcount_test(client_test SOURCES exit_test.cpp writer_test.cpp
+  LIBRARIES headcount_client headcount_server OpenSSL::Crypto)
