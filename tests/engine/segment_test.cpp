@@ -1,6 +1,7 @@
 // Segments in files: their bytes, the cache, damage, and data far larger than memory.
 #include "engine/segment/compaction.h"
 #include "tests/engine/events.h"
+#include "tests/rounds.h"
 #include "tests/segment_bytes.h"
 
 namespace headcount {
@@ -74,11 +75,11 @@ TEST_P(SegmentTest, TheBytesDependOnTheCellsAndTheSizeOfBlocksAlone) {
 
 TEST_P(SegmentTest, RowsThatAreWrittenStraightGiveTheBytesOfAFlush) {
   Random random(2);
-  for (int round = 0; round < 24; ++round) {
+  for (int round = 0; round < Rounds(24); ++round) {
     Schema schema = Visits(round % 2 == 0 ? 4 : 11);
     if (round % 3 == 1) schema.window_seconds = 0;
     if (round % 4 == 2) schema.value_decimals.reset();
-    const std::vector<Event> events = ManyLabels(random, round == 0 ? 60'000 : 4 << round % 12);
+    const std::vector<Event> events = ManyLabels(random, round == 20 ? 60'000 : 4 << round % 12);
     const std::span all(events);
     const size_t cut = random.Below(events.size());
     const EventBatch none(schema, {});
